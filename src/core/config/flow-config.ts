@@ -1,0 +1,84 @@
+import type { Options } from './options.ts';
+
+export type Component = 'post' | 'watch' | 'subscribe' | 'sarra' | 'shovel' | 'winnow';
+
+/** A broker or pump, with its login resolved. */
+export interface Broker {
+  /** `link` is a Pitcher pump. */
+  readonly kind: 'amqp' | 'link';
+  readonly tls: boolean;
+  /** An IPv6 address has no brackets. */
+  readonly host: string;
+  readonly port: number;
+  readonly user: string;
+  readonly secret: string;
+  readonly vhost: string;
+  /** The SHA-256 of the pump's own certificate, in lower-case hex. */
+  readonly fingerprint?: string | undefined;
+  /** The URL without its secret, for logs and for telling brokers apart. */
+  readonly label: string;
+}
+
+export interface Binding {
+  readonly exchange: string;
+  /** The whole binding key, prefix included. */
+  readonly pattern: string;
+}
+
+/** Where a flow reads announcements. */
+export interface QueueInput {
+  readonly broker: Broker;
+  readonly bindings: readonly Binding[];
+  /** The queue's name. Any `${RAND8}` or `${RANDID}` is still in it, to be drawn once and saved. */
+  readonly queueTemplate: string;
+}
+
+/** Where a flow sends announcements. */
+export interface Output {
+  readonly broker: Broker;
+  /** Several with `post_exchangeSplit`. */
+  readonly exchanges: readonly string[];
+  readonly format: 'v03' | 'v02';
+  /** Levels joined by dots. */
+  readonly topicPrefix: string;
+  /** `post_topic`, which replaces the whole topic. */
+  readonly topic?: string | undefined;
+}
+
+/** The login that credentials.conf holds for a data server. */
+export interface Login {
+  readonly user?: string | undefined;
+  readonly password?: string | undefined;
+  readonly bearerToken?: string | undefined;
+}
+
+/** An `accept` or `reject` line with the settings that it captured. */
+export interface Rule {
+  readonly accept: boolean;
+  readonly pattern: RegExp;
+  /** The regex as its author wrote it. */
+  readonly text: string;
+  readonly directory: string | undefined;
+  readonly strip: number | RegExp;
+  readonly flatten: string;
+  readonly filename: string | undefined;
+}
+
+/** A checked config: all that a flow needs in order to run. */
+export interface FlowConfig {
+  /** `component/name`. */
+  readonly name: string;
+  readonly component: Component;
+  /** Every file that was read or looked for, the config itself first. Empty without a config file. */
+  readonly files: readonly string[];
+  /** With every default applied. Durations are in milliseconds, sizes in bytes. */
+  readonly options: Options;
+  readonly rules: readonly Rule[];
+  /** Absent for post and watch. */
+  readonly input: QueueInput | undefined;
+  readonly output: Output | undefined;
+  /** Lines that were accepted and have no effect, each with file and line. */
+  readonly notices: readonly string[];
+  /** The login for exactly this scheme, host and port (and user, if the URL names one). */
+  readonly loginFor: (url: URL) => Login | undefined;
+}
