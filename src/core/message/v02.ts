@@ -23,6 +23,9 @@ const LETTERS: ReadonlyMap<string, string> = new Map(
   [...METHODS].map(([letter, method]) => [method, letter]),
 );
 
+/** sr3 cannot forward a message with a longer header. */
+const SR3_HEADER_LENGTH = 254;
+
 function escapeField(text: string): string {
   return text.replaceAll(' ', '%20').replaceAll('#', '%23');
 }
@@ -42,6 +45,16 @@ function readField(field: string, exact: unknown): string {
   return typeof exact === 'string' && escapeField(exact) === field ? exact : unescapeField(field);
 }
 
+/**
+ * sr3 escapes `relPath` but never unescapes it, so it would fetch and store `a b` as `a%20b`. These headers
+ * lead it to the right name, and change nothing for a reader that does unescape.
+ */
+function detour(relPath: string): { rename: string; retrievePath: string } | undefined {
+  if (!/[ #]/.test(relPath) || !relPath.isWellFormed()) return undefined;
+  const retrievePath = encodeURIComponent(relPath).replaceAll('%2F', '/');
+  return retrievePath.length > SR3_HEADER_LENGTH ? undefined : { rename: relPath, retrievePath };
+}
+
 function readSum(sum: string): Identity {
   const method = METHODS.get(sum.charAt(0));
   if (method === undefined || sum.charAt(1) !== ',') throw badMessage(`unknown sum ${quote(sum)}`);
@@ -57,7 +70,11 @@ export function readV02({ body, headers = {} }: WireMessage): Announcement {
   const members = readHeaders(headers);
   members.pubTime = time;
   members.baseUrl = readField(baseUrl, members.baseUrl);
-  members.relPath = readField(relPath, members.relPath);
+  const path = readField(relPath, members.relPath);
+  members.relPath = path;
+  const added = detour(path);
+  if (members.rename === added?.rename) members.rename = undefined;
+  if (members.retrievePath === added?.retrievePath) members.retrievePath = undefined;
   if (code?.trim()) {
     // A report goes on with code, host, user and duration. Anything else is a path cut at a space.
     if (!/^\d{3}$/.test(code)) throw badMessage(`the v02 body has more than three fields: ${quote(body)}`);
@@ -125,8 +142,9 @@ export function writeV02(message: Announcement): { body: string; headers: Member
   add('mtime', mtime && writeTime(mtime));
   add('atime', atime && writeTime(atime));
   add('mode', message.mode);
-  add('rename', message.rename);
-  add('retrievePath', message.retrievePath);
+  const added = detour(message.relPath);
+  add('rename', message.rename ?? added?.rename);
+  add('retrievePath', message.retrievePath ?? added?.retrievePath);
   add('source', message.source);
   add('id', message.id);
   add('version', message.version);

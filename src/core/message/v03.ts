@@ -10,8 +10,23 @@ type Draft = { -readonly [Name in keyof Announcement]: Announcement[Name] };
 
 /** Members that always have sr3's meaning, and so are never in `extra`. */
 const INTERPRETED: ReadonlySet<string> = new Set([
-  ...['pubTime', 'baseUrl', 'relPath', 'identity', 'integrity', 'size', 'parts', 'blocks', 'mtime', 'atime'],
-  ...['mode', 'fileOp', 'content', 'rename', 'retrievePath', 'retPath', 'source'],
+  'pubTime',
+  'baseUrl',
+  'relPath',
+  'identity',
+  'integrity',
+  'size',
+  'parts',
+  'blocks',
+  'mtime',
+  'atime',
+  'mode',
+  'fileOp',
+  'content',
+  'rename',
+  'retrievePath',
+  'retPath',
+  'source',
 ]);
 /** Methods whose value is a digest of a name, which says nothing about content. */
 const NAME_METHODS: ReadonlySet<string> = new Set(['md5name', 'remove', 'mkdir', 'rmdir', 'link']);
