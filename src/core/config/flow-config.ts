@@ -52,16 +52,22 @@ export interface Login {
   readonly bearerToken?: string | undefined;
 }
 
-/** An `accept` or `reject` line with the settings that it captured. */
-export interface Rule {
-  readonly accept: boolean;
-  readonly pattern: RegExp;
-  /** The regex as its author wrote it. */
-  readonly text: string;
+/** The settings that decide where a file goes. */
+export interface Destination {
   readonly directory: string | undefined;
   readonly strip: number | RegExp;
   readonly flatten: string;
   readonly filename: string | undefined;
+}
+
+/** An `accept` or `reject` line with the settings that it captured. */
+export interface Rule extends Destination {
+  readonly accept: boolean;
+  readonly pattern: RegExp;
+  /** The regex as its author wrote it. */
+  readonly text: string;
+  /** Text that every match holds, which is quicker to look for than the pattern. May be empty. */
+  readonly needle: string;
 }
 
 /** A checked config: all that a flow needs in order to run. */
@@ -74,6 +80,10 @@ export interface FlowConfig {
   /** With every default applied. Durations are in milliseconds, sizes in bytes. */
   readonly options: Options;
   readonly rules: readonly Rule[];
+  /** Where `acceptUnmatched` puts files: the last value of each setting. */
+  readonly unmatched: Destination;
+  /** The values did not come from a file, so `${…}` in them is plain text. */
+  readonly literal: boolean;
   /** Absent for post and watch. */
   readonly input: QueueInput | undefined;
   readonly output: Output | undefined;

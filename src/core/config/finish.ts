@@ -1,0 +1,78 @@
+import { join } from 'node:path';
+import { Credentials } from './credentials.ts';
+import { checkRequirements, checkTemplates, readsQueue } from './cross-checks.ts';
+import type { Draft } from './draft.ts';
+import type { Broker, FlowConfig } from './flow-config.ts';
+import { naming, valuesOf } from './option-table.ts';
+import { flowOptions, type Options } from './options.ts';
+import { inputOf, outputOf } from './routing.ts';
+import { urlPath } from './url-path.ts';
+
+/** Applies defaults to a draft and checks it as a whole. Throws `ConfigError`. */
+export function finish(draft: Draft, name: string, file?: string): FlowConfig {
+  const { findings, flow } = draft;
+  const where = file ?? name;
+  const options = optionsOf(draft);
+  // A line that failed would otherwise be reported again, as missing.
+  if (!findings.hasProblems) checkRequirements(draft, options, where);
+  if (!flow.literal) checkTemplates(draft, options, where);
+
+  const credentialsFile = join(flow.configDir, 'credentials.conf');
+  const credentials = new Credentials(credentialsFile, findings);
+  const connect = <T>(
+    option: 'broker' | 'post_broker',
+    route: (draft: Draft, options: Options, broker: Broker) => T,
+  ): T | undefined => {
+    const address = draft.brokers[option];
+    const broker =
+      address &&
+      findings.attempt(draft.places.get(option) ?? where, () =>
+        naming(option, () => credentials.broker(address)),
+      );
+    return broker && findings.attempt(where, () => route(draft, options, broker));
+  };
+  const input = readsQueue(flow.component) ? connect('broker', inputOf) : undefined;
+  const output = connect('post_broker', outputOf);
+  findings.throwIfAny();
+
+  return {
+    name,
+    component: flow.component,
+    files: file === undefined ? [] : [...new Set([file, ...draft.files, credentialsFile])],
+    options,
+    rules: draft.rules.map(({ rule }) => rule),
+    unmatched: draft.destination,
+    literal: flow.literal,
+    input,
+    output,
+    notices: findings.notices,
+    loginFor: (url) => credentials.loginFor(url),
+  };
+}
+
+function optionsOf({ given, brokers, flow }: Draft): Options {
+  // Between two pumps, whatever the source chose to send is passed on.
+  const fromLink = readsQueue(flow.component) && brokers.broker?.scheme === 'pitcher';
+  const toLink = brokers.post_broker?.scheme === 'pitcher' && !fromLink;
+  const values = valuesOf(
+    flowOptions,
+    given,
+    (option) =>
+      (toLink ? option.toLink : undefined) ?? option.byComponent?.[flow.component] ?? option.default,
+  );
+  return {
+    ...values,
+    logLevel: values.debug ? 'debug' : values.logLevel,
+    post_baseDir:
+      values.post_baseDir ??
+      values.post_documentRoot ??
+      values.documentRoot ??
+      servedFolder(values.post_baseUrl) ??
+      values.baseDir,
+  };
+}
+
+function servedFolder(url: string | undefined): string | undefined {
+  if (url === undefined || !/^(?:file|sftp):/i.test(url)) return undefined;
+  return urlPath(url).replace(/^\/(?=[a-z]:)/i, '') || undefined;
+}

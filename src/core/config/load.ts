@@ -1,0 +1,69 @@
+import { hash } from 'node:crypto';
+import { basename, join, resolve } from 'node:path';
+import { Draft } from './draft.ts';
+import { finish } from './finish.ts';
+import type { Component, FlowConfig } from './flow-config.ts';
+import { componentOfFolder, locateConfig } from './locate.ts';
+
+export { ConfigError } from './config-error.ts';
+export { listFlowConfigs } from './locate.ts';
+
+export interface ConfigContext {
+  readonly configDir: string;
+  /** The component of a bare name, and of a path whose folder is not named after one. */
+  readonly defaultComponent?: Component | undefined;
+}
+
+/** Reads and checks a config, given as `component/name` or a path. Throws `ConfigError`. */
+export function loadFlowConfig(nameOrPath: string, context: ConfigContext): FlowConfig {
+  const configDir = resolve(context.configDir);
+  const file = locateConfig(nameOrPath, configDir, context.defaultComponent);
+  const configName = basename(file, '.conf');
+  const start = (component: Component): Draft =>
+    new Draft({ component, configName, configDir, literal: false });
+  const component =
+    componentOfFolder(file) ?? context.defaultComponent ?? inferComponent(start('subscribe'), file);
+
+  const draft = start(component);
+  readShared(draft);
+  draft.readFile(file);
+
+  // State is kept by name, so files of the same name in other folders must not share one.
+  const inTree = file === join(configDir, component, `${configName}.conf`);
+  return finish(
+    draft,
+    `${component}/${configName}${inTree ? '' : `-${hash('sha256', file).slice(0, 8)}`}`,
+    file,
+  );
+}
+
+/** A config with no file. Its values are literal, and only credentials.conf is read. Throws `ConfigError`. */
+export function flowConfigFromSettings(
+  component: Component,
+  name: string,
+  settings: ReadonlyArray<readonly [option: string, ...words: string[]]>,
+  context: ConfigContext,
+): FlowConfig {
+  const configName = name.startsWith(`${component}/`) ? name.slice(component.length + 1) : name;
+  const fullName = `${component}/${configName}`;
+  const draft = new Draft({ component, configName, configDir: resolve(context.configDir), literal: true });
+  for (const [option, ...words] of settings) draft.setLiteral(fullName, option, words);
+  return finish(draft, fullName);
+}
+
+function readShared(draft: Draft): void {
+  draft.readFile(join(draft.flow.configDir, 'admin.conf'));
+  draft.readFile(join(draft.flow.configDir, 'default.conf'));
+  draft.startComponent();
+}
+
+/** Goes by the config's own lines, since default.conf may name brokers for every flow. */
+function inferComponent(trial: Draft, file: string): Component {
+  readShared(trial);
+  trial.places.clear();
+  trial.readFile(file);
+  const has = (option: string): boolean => trial.places.has(option);
+  if (!has('broker')) return has('path') ? 'watch' : 'subscribe';
+  if (!has('post_broker')) return 'subscribe';
+  return has('download') || has('directory') ? 'sarra' : 'shovel';
+}

@@ -1,0 +1,93 @@
+import { BadValue } from './config-error.ts';
+import type { Draft } from './draft.ts';
+import type { Binding, Broker, Output, QueueInput } from './flow-config.ts';
+import { naming } from './option-table.ts';
+import type { Options } from './options.ts';
+import { rejectUnexpanded } from './variables.ts';
+
+const AMQP_NAME_BYTES_MAX = 255;
+const EXCHANGE_SPLIT_MAX = 1000;
+
+const dotted = (topic: string): string => topic.replaceAll('/', '.');
+const suffixed = (name: string, suffix: string | undefined): string => (suffix ? `${name}_${suffix}` : name);
+
+function fitting(what: string, name: string): string {
+  if (Buffer.byteLength(name) <= AMQP_NAME_BYTES_MAX) return name;
+  throw new BadValue(`the ${what} ${name.slice(0, 40)}… is longer than ${AMQP_NAME_BYTES_MAX} bytes`);
+}
+
+/** The queue and bindings that a flow reads from. */
+export function inputOf(draft: Draft, options: Options, broker: Broker): QueueInput {
+  const isPublic = broker.kind === 'link' || broker.user === 'anonymous';
+  const usual = suffixed(isPublic ? 'xpublic' : `xs_${broker.user}`, options.exchangeSuffix);
+  const everything = { pattern: '#', exchange: options.exchange, topicPrefix: options.topicPrefix };
+  const subtopics = draft.subtopics.length > 0 ? draft.subtopics : [everything];
+  const bindings = subtopics.map(({ pattern, exchange = usual, topicPrefix = 'v03' }): Binding => ({
+    exchange: fitting('exchange', exchange),
+    pattern: fitting('binding', dotted(`${topicPrefix}.${pattern}`)),
+  }));
+
+  for (const [name, byDefault] of [
+    ['exchange', usual],
+    ['topicPrefix', 'v03'],
+  ] as const) {
+    const where = draft.places.get(name);
+    if (where !== undefined && (subtopics.at(-1)?.[name] ?? byDefault) !== (options[name] ?? byDefault)) {
+      draft.findings.notice(where, `${name} binds nothing here: it applies to the subtopic lines after it`);
+    }
+  }
+  return { broker, bindings, queueTemplate: queueTemplate(draft, options, broker) };
+}
+
+function queueTemplate(draft: Draft, options: Options, broker: Broker): string {
+  const { component, configName } = draft.flow;
+  // These may be set in default.conf, before the broker whose user they name.
+  const expand = (name: 'queueName' | 'queueShare'): string => {
+    const text = draft.variables.expand(options[name] ?? '', true);
+    const check = (): string => rejectUnexpanded(text.replace(/\$\{(?:RAND8|RANDID)\}/g, ''));
+    draft.findings.attempt(draft.places.get(name) ?? configName, () => naming(name, check));
+    return text;
+  };
+  return fitting(
+    'queue name',
+    expand('queueName') || `q_${broker.user}.${component}.${configName}.${expand('queueShare')}`,
+  );
+}
+
+/** The exchanges, format and topic that a flow announces with. */
+export function outputOf(draft: Draft, options: Options, broker: Broker): Output {
+  const own = `xs_${broker.user}`;
+  if (broker.kind === 'link') {
+    for (const name of [
+      'post_exchange',
+      'post_exchangeSuffix',
+      'post_exchangeSplit',
+      'post_format',
+      'post_topicPrefix',
+      'post_topic',
+    ] as const) {
+      const where = draft.places.get(name);
+      if (where !== undefined && options[name] !== own && options[name] !== 'v03') {
+        draft.findings.notice(where, `${name} has no effect: a pump takes v03 announcements on ${own}`);
+      }
+    }
+    return { broker, exchanges: [own], format: 'v03', topicPrefix: 'v03' };
+  }
+
+  const exchange = fitting('exchange', suffixed(options.post_exchange ?? own, options.post_exchangeSuffix));
+  const length = options.post_exchangeSplit;
+  if (length > EXCHANGE_SPLIT_MAX) throw new BadValue(`post_exchangeSplit is over ${EXCHANGE_SPLIT_MAX}`);
+  const exchanges =
+    length > 1 ? Array.from({ length }, (_, index) => exchange + String(index).padStart(2, '0')) : [exchange];
+  const format = options.post_format;
+  const topicPrefix =
+    format === 'v02' ? 'v02.post' : dotted(options.post_topicPrefix ?? options.topicPrefix ?? 'v03');
+  const prefixWhere = draft.places.get('post_topicPrefix');
+  if (prefixWhere !== undefined && format === 'v03' && topicPrefix.startsWith('v02')) {
+    draft.findings.notice(
+      prefixWhere,
+      'post_topicPrefix does not choose the format; for v02 messages add "post_format v02"',
+    );
+  }
+  return { broker, exchanges, format, topicPrefix, topic: options.post_topic && dotted(options.post_topic) };
+}
