@@ -1,7 +1,7 @@
 import { brokerAt, parseAddress, vhostOf, type Address } from './broker-url.ts';
 import { BadValue, type Findings } from './config-error.ts';
 import type { Broker, Login } from './flow-config.ts';
-import { readLines, splitWords } from './lines.ts';
+import { readLines, splitWords, unquoted } from './lines.ts';
 
 interface Entry extends Address {
   readonly details: ReadonlyMap<string, string>;
@@ -37,7 +37,7 @@ function parseEntry(text: string): Entry {
     // It is not quoted, since it may be the second half of a password.
     if (!DETAILS.has(key))
       throw new BadValue('has an unknown word after its URL (write a space in a password as %20)');
-    details.set(key, value.join('=').trim());
+    details.set(key, unquoted(value.join('=').trim()));
   }
   return { ...parseAddress(url), details };
 }

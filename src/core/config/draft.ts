@@ -3,7 +3,7 @@ import { parseBrokerAddress, type Address } from './broker-url.ts';
 import { BadValue, Findings } from './config-error.ts';
 import { parseFilenameSpec } from './filename-spec.ts';
 import type { Component, Destination, Rule } from './flow-config.ts';
-import { expandHome, readLines, splitOption, splitWords, type Line } from './lines.ts';
+import { expandHome, readLines, splitOption, splitWords, unquoted, type Line } from './lines.ts';
 import {
   judgeUnused,
   naming,
@@ -257,7 +257,7 @@ export class Draft {
   #declare([kind = '', ...rest]: readonly string[]): void {
     if (/^(?:env|envvar|var|value)$/i.test(kind)) {
       const [name, value] = parsePair(rest.join(' '));
-      this.variables.declare(name, value.replace(/^(["'])(.*)\1$/, '$2'));
+      this.variables.declare(name, unquoted(value));
     } else if (!/^(?:source|subscriber|subscribe|exchange)$/i.test(kind)) {
       throw new BadValue('takes env, source, subscriber or exchange');
     }

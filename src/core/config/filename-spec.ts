@@ -11,7 +11,7 @@ export function parseFilenameSpec(text: string): string | undefined {
     if (part.startsWith('DESTFNSCRIPT='))
       throw new BadValue('has DESTFNSCRIPT, but Python plug-ins cannot run in Pitcher');
     if (!KEYWORDS.includes(part) && !/^(?:DESTFN|SATNET)=./.test(part)) {
-      const hint = suggestion(part, KEYWORDS) || ' (in a regex, write a space as \\s)';
+      const hint = /^[A-Z]+$/.test(part) ? suggestion(part, KEYWORDS) : ' (in a regex, write a space as \\s)';
       throw new BadValue(`has "${part}", which is not a filename keyword${hint}`);
     }
     if (part.includes('/')) throw new BadValue(`has "${part}", but a file name cannot hold a /`);

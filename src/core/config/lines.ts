@@ -56,3 +56,8 @@ export function splitWords(text: string, isPath = false): string[] {
 export function expandHome(path: string): string {
   return path.replace(/^~(?=$|[/\\])/, () => homedir());
 }
+
+/** For the value in `name="value"`, where the quotes do not enclose a whole word. */
+export function unquoted(text: string): string {
+  return text.replace(/^(["'])(.*)\1$/, '$2');
+}

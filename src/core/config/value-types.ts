@@ -133,7 +133,8 @@ export const paths: ValueType<readonly string[]> = { ...list, name: 'list of pat
 export const url: ValueType<string | undefined> = {
   name: 'URL',
   parse(text) {
-    if (text !== 'None' && !/^(?:file:|[a-z][a-z\d+.-]+:\/\/[^/\s])/i.test(required(text))) {
+    // A variable that is still there is reported later, by its name.
+    if (text !== 'None' && !/^(?:\$\{|file:|[a-z][a-z\d+.-]+:\/\/[^/\s])/i.test(required(text))) {
       throw new BadValue('takes a URL such as https://host/ or file:/folder');
     }
     return string.parse(text, undefined);

@@ -6,6 +6,7 @@ import type { Announcement, FileOp } from '../message/announcement.ts';
 import { compile, expandSetting, partsOf, type Expander } from './expansion.ts';
 import { Layout, type Spot } from './layout.ts';
 import { below, checkPath, checkWindowsName, joined, quoted } from './names.ts';
+import { RuleList } from './rule-list.ts';
 import { formerRelPath, relPathOf } from './upstream-path.ts';
 
 export { fixedRoots } from './directory.ts';
@@ -61,7 +62,9 @@ export class Placer {
   readonly #windows: boolean;
   readonly #cwd: string;
   readonly #now: () => number;
-  readonly #rules: ReadonlyArray<{ readonly rule: Rule; readonly layout: Layout | undefined }>;
+  readonly #rules: RuleList;
+  /** Only `accept` rules have one. */
+  readonly #layouts = new Map<Rule, Layout>();
   readonly #unmatched: Choice | undefined;
   readonly #postBaseUrl: Expander | undefined;
   readonly #postBaseDir: Expander | undefined;
@@ -76,10 +79,10 @@ export class Placer {
     this.#windows = download && platform === 'win32';
     this.#cwd = download ? (cwd ?? process.cwd()) : '/';
     this.#now = now;
-    this.#rules = config.rules.map((rule) => ({
-      rule,
-      layout: rule.accept ? new Layout(config, rule, this.#windows) : undefined,
-    }));
+    this.#rules = new RuleList(config.rules);
+    for (const rule of config.rules) {
+      if (rule.accept) this.#layouts.set(rule, new Layout(config, rule, this.#windows));
+    }
     this.#unmatched = acceptUnmatched
       ? { layout: new Layout(config, config.unmatched, this.#windows), match: undefined }
       : undefined;
@@ -137,13 +140,10 @@ export class Placer {
   }
 
   #choose(baseUrl: string, relPath: string): Choice | undefined {
-    if (this.#rules.length === 0) return this.#unmatched;
-    const url = joined(baseUrl, relPath.startsWith('/') ? relPath.slice(1) : relPath);
-    for (const { rule, layout } of this.#rules) {
-      const match = url.includes(rule.needle) && rule.pattern.exec(url);
-      if (match) return layout && { layout, match };
-    }
-    return this.#unmatched;
+    const found = this.#rules.find(joined(baseUrl, relPath.startsWith('/') ? relPath.slice(1) : relPath));
+    if (found === undefined) return this.#unmatched;
+    const layout = this.#layouts.get(found.rule);
+    return layout && { layout, match: found.match };
   }
 
   #leavesPathAlone({ destination: { directory, strip, flatten, filename } }: Layout): boolean {
