@@ -21,7 +21,8 @@ const LINK = 'pitcher://ann:hunter2@127.0.0.1:8480/';
 const subscribe = (...lines) => loadLines('subscribe', [BROKER, ...lines]);
 const failsWith = (load, message) => assert.throws(load, { name: 'ConfigError', message });
 
-for (const [line, option, value] of [
+/** @type {Array<[line: string, option: string, value: unknown]>} */
+const SETTINGS = [
   ['MIRROR Yes', 'mirror', true],
   ['mirror # why not', 'mirror', true],
   ['mirror=on', 'mirror', true],
@@ -51,7 +52,9 @@ for (const [line, option, value] of [
   ['inflight 30s', 'fileAgeMin', 30_000],
   ['to_clusters ALL', 'header', { to_clusters: 'ALL' }],
   ['post_baseUrl file:/srv/www', 'post_baseDir', '/srv/www'],
-]) {
+];
+
+for (const [line, option, value] of SETTINGS) {
   test(`"${line}" sets ${option}`, () => assert.deepEqual(subscribe(line).options[option], value));
 }
 

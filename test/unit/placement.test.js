@@ -113,7 +113,8 @@ test('links stay inside the root', () => {
     refuses(() => link(target), /not inside \/d/);
 });
 
-for (const [from, expected, certain, lines = [], baseUrl = 'http://h/'] of [
+/** @type {Array<[from: string, expected: string | undefined, certain: boolean, lines?: string[], baseUrl?: string]>} */
+const RENAMES = [
   ['old', '/d/top/a/old', true],
   ['../old', '/d/top/old', true],
   ['other/old', '/d/other/old', true],
@@ -126,7 +127,9 @@ for (const [from, expected, certain, lines = [], baseUrl = 'http://h/'] of [
   ['../../../old', undefined, false],
   ['old.tmp', undefined, false, ['reject .*\\.tmp']],
   ['old', undefined, false, ['directory /elsewhere', 'accept .*old']],
-]) {
+];
+
+for (const [from, expected, certain, lines = [], baseUrl = 'http://h/'] of RENAMES) {
   test(`a rename from ${from} at ${baseUrl} with [${lines.join(', ')}] starts at ${expected}`, () => {
     const { fileOp } = placer([...lines, 'directory /d'])('top/a/new', {
       baseUrl,
