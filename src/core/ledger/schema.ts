@@ -1,0 +1,122 @@
+/** Step N takes a ledger from version N to N + 1. A released step is never edited; add another. */
+export const MIGRATIONS: readonly string[] = [
+  `
+  CREATE TABLE flows (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE
+  ) STRICT;
+
+  -- Small facts, as JSON. Flow 0 is the node itself.
+  CREATE TABLE notes (
+    flow INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (flow, name)
+  ) STRICT, WITHOUT ROWID;
+
+  -- The latest operation on each local path. A removal has no stamp.
+  CREATE TABLE paths (
+    flow INTEGER NOT NULL,
+    path TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    time TEXT NOT NULL,
+    id TEXT NOT NULL,
+    content TEXT NOT NULL,
+    stamp TEXT,
+    updated INTEGER NOT NULL,
+    PRIMARY KEY (flow, path)
+  ) STRICT, WITHOUT ROWID;
+
+  -- Transfers still owed. One that was given up has no due time.
+  CREATE TABLE duties (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    flow INTEGER NOT NULL,
+    stage TEXT NOT NULL,
+    path TEXT NOT NULL,
+    key TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    time TEXT NOT NULL,
+    exchange TEXT NOT NULL,
+    message TEXT NOT NULL,
+    due INTEGER,
+    attempts INTEGER NOT NULL,
+    failing_since INTEGER,
+    error TEXT,
+    UNIQUE (flow, stage, path, key)
+  ) STRICT;
+  CREATE INDEX duties_by_due ON duties (flow, stage, due);
+
+  -- Announcements that the bus has not confirmed: one v03 body a line, one row a commit.
+  CREATE TABLE outbox (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    flow INTEGER NOT NULL,
+    count INTEGER NOT NULL,
+    messages TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX outbox_by_flow ON outbox (flow, id, count);
+
+  CREATE TABLE seen (
+    flow INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    updated INTEGER NOT NULL,
+    PRIMARY KEY (flow, key)
+  ) STRICT, WITHOUT ROWID;
+
+  -- What a watch has dealt with. What it found at its first run and did not send has no content.
+  CREATE TABLE watched (
+    flow INTEGER NOT NULL,
+    folder TEXT NOT NULL,
+    name TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    mtime REAL NOT NULL,
+    ctime REAL NOT NULL,
+    device REAL NOT NULL,
+    content TEXT,
+    PRIMARY KEY (flow, folder, name)
+  ) STRICT, WITHOUT ROWID;
+
+  CREATE TABLE post_keys (
+    config TEXT NOT NULL,
+    key TEXT NOT NULL,
+    path TEXT NOT NULL,
+    content TEXT NOT NULL,
+    PRIMARY KEY (config, key, path)
+  ) STRICT, WITHOUT ROWID;
+
+  CREATE TABLE users (
+    name TEXT PRIMARY KEY COLLATE NOCASE,
+    role TEXT NOT NULL,
+    secret_hash TEXT NOT NULL,
+    pull_urls TEXT NOT NULL
+  ) STRICT;
+
+  -- The embedded bus. A message is stored once, however many queues hold it.
+  CREATE TABLE bus_queues (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL UNIQUE,
+    bindings TEXT NOT NULL,
+    expire INTEGER NOT NULL,
+    used INTEGER NOT NULL
+  ) STRICT;
+  CREATE TABLE bus_messages (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    exchange TEXT NOT NULL,
+    topic TEXT NOT NULL,
+    content_type TEXT,
+    headers TEXT,
+    body TEXT NOT NULL
+  ) STRICT;
+  CREATE TABLE bus_entries (
+    queue INTEGER NOT NULL,
+    message INTEGER NOT NULL,
+    PRIMARY KEY (queue, message)
+  ) STRICT, WITHOUT ROWID;
+  CREATE INDEX bus_entries_by_message ON bus_entries (message);
+  CREATE TRIGGER bus_drop_spent AFTER DELETE ON bus_entries
+  WHEN NOT EXISTS (SELECT 1 FROM bus_entries WHERE message = old.message)
+  BEGIN
+    DELETE FROM bus_messages WHERE id = old.message;
+  END;
+  `,
+];
