@@ -1,0 +1,133 @@
+import { isIP } from 'node:net';
+import { type Channel, type ChannelModel, type ConfirmChannel, connect } from 'amqplib';
+import { waitAtMost } from '../async/waiting.ts';
+import type { Broker } from '../config/flow-config.ts';
+import { asFailure, describe, refusal } from '../errors.ts';
+import type { WireMessage } from '../message/announcement.ts';
+import { ACCESS_REFUSED, lookUp, onSpareChannel, replyCode } from './amqp-admin.ts';
+import { AmqpConsumer, type AmqpSession } from './amqp-consumer.ts';
+import type { Bus, Delivery, PublishSettings, Subscription } from './bus.ts';
+
+const HEARTBEAT_SECONDS = 5;
+const CONNECT_MS = 10_000;
+const CLOSE_MS = 1000;
+
+function explain(error: unknown): Error {
+  // amqplib gives a refused login no code.
+  const refused = replyCode(error) === ACCESS_REFUSED || describe(error).includes('ACCESS-REFUSED');
+  return refused ? refusal(describe(error)) : asFailure(error);
+}
+
+export async function openAmqp(
+  broker: Broker,
+  warn: (text: string) => void,
+  stop: AbortSignal,
+): Promise<Bus> {
+  const socket = new AbortController();
+  const abort = (): void => socket.abort();
+  stop.addEventListener('abort', abort);
+  const servername = isIP(broker.host) ? undefined : broker.host;
+  const socketOptions = { noDelay: true, timeout: CONNECT_MS, signal: socket.signal, servername };
+  try {
+    const model = await connect(
+      {
+        protocol: broker.tls ? 'amqps' : 'amqp',
+        hostname: broker.host,
+        port: broker.port,
+        username: broker.user,
+        password: broker.secret,
+        vhost: encodeURIComponent(broker.vhost),
+        heartbeat: HEARTBEAT_SECONDS,
+      },
+      socketOptions,
+    );
+    return new AmqpBus(model, socket, warn);
+  } catch (error) {
+    abort();
+    throw explain(error);
+  } finally {
+    stop.removeEventListener('abort', abort);
+  }
+}
+
+class AmqpBus implements Bus {
+  readonly closed: Promise<Error>;
+  readonly #session: AmqpSession;
+  readonly #socket: AbortController;
+  readonly #channels: Channel[] = [];
+  #consumer: AmqpConsumer | undefined;
+  #publisher: ConfirmChannel | undefined;
+  #persistent = true;
+
+  constructor(model: ChannelModel, socket: AbortController, warn: (text: string) => void) {
+    const { promise, resolve } = Promise.withResolvers<Error>();
+    const end = (cause: unknown): void => resolve(explain(cause ?? 'the connection closed'));
+    this.closed = promise;
+    this.#socket = socket;
+    this.#session = { model, signal: socket.signal, end, warn };
+    model.on('error', end).on('close', end);
+    model.on('blocked', (reason) => warn(`the broker takes no messages for now: ${reason}`));
+  }
+
+  async subscribe(subscription: Subscription, deliver: (delivery: Delivery) => void): Promise<string[]> {
+    try {
+      const channel = this.#adopt(await this.#session.model.createChannel());
+      this.#consumer = new AmqpConsumer(this.#session, channel, subscription, deliver);
+      return await this.#consumer.start();
+    } catch (error) {
+      throw explain(error);
+    }
+  }
+
+  async prepare(
+    exchanges: readonly string[],
+    { declare, durable, persistent }: PublishSettings,
+  ): Promise<void> {
+    const { model } = this.#session;
+    this.#persistent = persistent;
+    try {
+      for (const exchange of declare ? exchanges : []) {
+        // Look first: a login may be allowed to write to an exchange that it may not declare.
+        if (await lookUp(model, (channel) => channel.checkExchange(exchange))) continue;
+        await onSpareChannel(model, (channel) => channel.assertExchange(exchange, 'topic', { durable }));
+      }
+      this.#publisher = this.#adopt(await model.createConfirmChannel());
+    } catch (error) {
+      throw explain(error);
+    }
+  }
+
+  publish(messages: readonly WireMessage[]): Promise<void> {
+    return new Promise((resolve, reject) => {
+      if (!this.#publisher) throw new Error('publish came before prepare');
+      let unconfirmed = messages.length;
+      const confirm = (error: unknown): void => {
+        if (error) reject(explain(error));
+        else if (--unconfirmed === 0) resolve();
+      };
+      if (unconfirmed === 0) resolve();
+      for (const { exchange, topic, contentType, headers, body } of messages) {
+        const options = { contentType, contentEncoding: 'utf-8', headers, persistent: this.#persistent };
+        this.#publisher.publish(exchange, topic, Buffer.from(body), options, confirm);
+      }
+    });
+  }
+
+  async close(): Promise<void> {
+    this.#consumer?.acks.flush();
+    const closeAll = async (): Promise<void> => {
+      // Channels first, or the connection's close may overtake their last frames.
+      await Promise.allSettled(this.#channels.map((channel) => channel.close()));
+      await this.#session.model.close();
+    };
+    await waitAtMost(CLOSE_MS, closeAll()).catch(() => {});
+    this.#socket.abort();
+    this.#session.end(undefined);
+  }
+
+  #adopt<Kind extends Channel>(channel: Kind): Kind {
+    channel.on('error', this.#session.end);
+    this.#channels.push(channel);
+    return channel;
+  }
+}

@@ -1,0 +1,119 @@
+import { createReadStream } from 'node:fs';
+import { Batcher } from '../async/batcher.ts';
+import type { Disk } from '../disk/disk.ts';
+import { SMALL_FILE_BYTES } from '../disk/entry.ts';
+import { asFailure, describe, Failure } from '../errors.ts';
+import type { PumpClient, PumpRequest } from './client.ts';
+import { NO_BYTES, pack, type Parcel } from './parcels.ts';
+import {
+  ANNOUNCEMENT_HEADER,
+  type Carriage,
+  CODE,
+  ENDPOINT,
+  MAX_BATCH_BYTES,
+  MAX_BATCH_FILES,
+  type Offer,
+  type Receipt,
+} from './protocol.ts';
+
+const BATCHES = 4;
+const STREAMS = 4;
+const CHUNK_BYTES = 2 ** 20;
+const CHANGED: Receipt = { code: CODE.wrongBytes, message: 'its size is not the one announced' };
+
+/** A file to be uploaded. */
+export interface LocalFile {
+  readonly path: string;
+  readonly size: number;
+}
+
+interface Item extends Offer {
+  readonly file: LocalFile | undefined;
+}
+
+/** Hands announcements and files to a pump: small ones in batches, large ones as streams if it lacks them. */
+export class Offers {
+  readonly #client: PumpClient;
+  readonly #disk: Disk;
+  readonly #batches = new Batcher<Item, Receipt>(
+    {
+      concurrency: BATCHES,
+      items: MAX_BATCH_FILES,
+      bytes: { max: MAX_BATCH_BYTES, of: ({ message, file }) => message.length + (file?.size ?? 0) },
+    },
+    (items) => this.#sendBatch(items),
+  );
+  readonly #streams = new Batcher<readonly [string, LocalFile], Receipt>(
+    { concurrency: STREAMS, items: 1 },
+    (items) => Promise.all(items.map(([message, file]) => this.#stream(message, file))),
+  );
+
+  constructor(client: PumpClient, disk: Disk) {
+    this.#client = client;
+    this.#disk = disk;
+  }
+
+  /** An announcement with no bytes of ours. */
+  announce(message: string, carriage: Carriage): Promise<Receipt> {
+    return this.#batches.add({ message, carriage, file: undefined });
+  }
+
+  async upload(message: string, file: LocalFile): Promise<Receipt> {
+    if (file.size <= SMALL_FILE_BYTES) return this.#batches.add({ message, carriage: 'attached', file });
+    const receipt = await this.announce(message, 'ask');
+    return receipt.code === CODE.sendBytes ? this.#streams.add([message, file]) : receipt;
+  }
+
+  /** Files are read only now, so that those still waiting take no memory. */
+  async #sendBatch(items: Item[]): Promise<(Receipt | Error)[]> {
+    const loaded = await Promise.all(items.map((item) => this.#load(item)));
+    const parcels = loaded.filter((each) => 'label' in each);
+    const receipts = (await this.#ask({
+      method: 'POST',
+      path: ENDPOINT.offer,
+      body: pack(parcels),
+    })) as Receipt[];
+    let next = 0;
+    return loaded.map((each) =>
+      'label' in each ? (receipts[next++] ?? new Error('the pump gave no receipt')) : each,
+    );
+  }
+
+  async #load({ message, carriage, file }: Item): Promise<Parcel<Offer> | Receipt | Error> {
+    try {
+      const bytes = file ? await this.#disk.readSmall({ path: file.path }) : NO_BYTES;
+      return bytes && bytes.length === (file?.size ?? 0) ? { label: { message, carriage }, bytes } : CHANGED;
+    } catch (error) {
+      return asFailure(error);
+    }
+  }
+
+  async #stream(message: string, { path, size }: LocalFile): Promise<Receipt> {
+    const headers = {
+      [ANNOUNCEMENT_HEADER]: Buffer.from(message).toString('base64'),
+      'content-length': String(size),
+    };
+    const body = createReadStream(path, { end: size - 1, highWaterMark: CHUNK_BYTES });
+    let unreadable: Error | undefined;
+    body.on('error', (error) => (unreadable = 'path' in error ? error : undefined));
+    try {
+      return (await this.#ask({ method: 'PUT', path: ENDPOINT.upload, headers, body })) as Receipt;
+    } catch (error) {
+      if (unreadable) throw unreadable;
+      if ((await this.#disk.inspect(path))?.size !== size) return CHANGED;
+      throw error;
+    } finally {
+      body.destroy();
+    }
+  }
+
+  async #ask(request: PumpRequest): Promise<unknown> {
+    try {
+      return await (await this.#client.request(request)).json();
+    } catch (error) {
+      // A pump that is away, or a login to be mended, is no fault of these files and uses up no retries.
+      if (error instanceof Failure && error.code !== undefined && error.code > 403) throw error;
+      throw new Failure('hold', describe(error));
+    }
+  }
+}

@@ -1,0 +1,64 @@
+import type { Subscription } from '../bus/bus.ts';
+import type { WireMessage } from '../message/announcement.ts';
+
+/** What a link's holder and its pump say to each other. docs/link-protocol.md describes it. */
+export const ENDPOINT = {
+  bus: '/.pitcher/v1/bus',
+  offer: '/.pitcher/v1/offer',
+  upload: '/.pitcher/v1/upload',
+  fetch: '/.pitcher/v1/fetch',
+  file: '/.pitcher/v1/file',
+} as const;
+
+/** Carries the announcement of a streamed upload, in base64. */
+export const ANNOUNCEMENT_HEADER = 'pitcher-announcement';
+export const MAX_BATCH_FILES = 256;
+export const MAX_BATCH_BYTES = 4 * 2 ** 20;
+/** A batch's bytes, with room for its announcements. */
+export const MAX_BODY_BYTES = 16 * 2 ** 20;
+export const PING_MS = 5000;
+
+export type ClientFrame =
+  | { readonly type: 'subscribe'; readonly subscription: Subscription }
+  | { readonly type: 'ack'; readonly tags: readonly number[] };
+
+export interface Hello {
+  readonly type: 'hello';
+  /** The URLs under which the pump announces its files, or has before. */
+  readonly urls: readonly string[];
+  readonly maySend: boolean;
+}
+
+export type PumpFrame =
+  | Hello
+  | { readonly type: 'subscribed'; readonly draining: string[] }
+  /** Tags count the deliveries of a connection from 0. */
+  | { readonly type: 'deliver'; readonly messages: readonly WireMessage[] }
+  | { readonly type: 'error'; readonly message: string; readonly final: boolean };
+
+/** `attached`: the bytes follow. `ask`: they do if the pump lacks them. `pull`: from `baseUrl`. */
+export type Carriage = 'attached' | 'ask' | 'pull';
+
+export interface Offer {
+  readonly message: string;
+  readonly carriage: Carriage;
+}
+
+/** The pump's answer for one file. */
+export interface Receipt {
+  readonly code: number;
+  readonly message?: string | undefined;
+}
+
+export const CODE = {
+  found: 200,
+  stored: 201,
+  accepted: 202,
+  alreadyHeld: 304,
+  notFound: 404,
+  superseded: 410,
+  wrongBytes: 422,
+  sendBytes: 428,
+  tryAgain: 503,
+  diskFull: 507,
+} as const;

@@ -1,0 +1,57 @@
+import { open, realpath, rm } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { Confinement, isWithin } from '../disk/confinement.ts';
+import type { Disk } from '../disk/disk.ts';
+import { READ_FLAGS } from '../disk/reading.ts';
+import { Failure, refusal } from '../errors.ts';
+import { Gate } from './gate.ts';
+import { type ChunkReader, type RemoteFile, tooLong, type Transport } from './transport.ts';
+
+const STREAMS = 4;
+const CHUNK_BYTES = 2 ** 20;
+
+/** Reads `file:` URLs, and only below the folders that the config names. */
+export class FileTransport implements Transport {
+  readonly #disk: Disk;
+  readonly #roots: readonly string[];
+  readonly #gate = new Gate('the file system', STREAMS);
+
+  constructor(disk: Disk, roots: readonly string[]) {
+    this.#disk = disk;
+    this.#roots = roots.map((root) => resolve(root));
+  }
+
+  async read(file: RemoteFile): Promise<Uint8Array> {
+    const bytes = await this.#disk.readSmall(this.#place(file));
+    if (!bytes) throw tooLong(file.size);
+    return bytes;
+  }
+
+  async stream(file: RemoteFile, signal: AbortSignal, reader: ChunkReader): Promise<void> {
+    const { root, path } = this.#place(file);
+    await this.#gate.run(async () => {
+      const handle = await open(new Confinement().resolve(root, path), READ_FLAGS);
+      try {
+        if (!(await handle.stat()).isFile()) throw new Failure('retry', `${path} is not a regular file`);
+        const chunks = handle.createReadStream({ autoClose: false, highWaterMark: CHUNK_BYTES, signal });
+        await reader(this.#gate.watch(chunks.on('error', () => {})));
+      } finally {
+        await handle.close();
+      }
+    });
+  }
+
+  readonly remove = async (file: RemoteFile, copy: string): Promise<void> => {
+    const { root, path } = this.#place(file);
+    if (new Confinement().resolve(root, path) !== (await realpath(copy))) await rm(path, { force: true });
+  };
+
+  #place({ baseUrl, relPath, retrievePath }: RemoteFile): { root: string; path: string } {
+    const path = resolve(join(fileURLToPath(baseUrl), retrievePath ?? relPath));
+    const root = this.#roots.find((each) => isWithin(each, path));
+    if (root === undefined)
+      throw refusal(`${path} is not below the config's baseDir, so its file: URL is not read`);
+    return { root, path };
+  }
+}

@@ -1,0 +1,43 @@
+import { STATUS_CODES } from 'node:http';
+import { pipeline, type Readable, type Transform } from 'node:stream';
+import { createBrotliDecompress, createUnzip, createZstdDecompress } from 'node:zlib';
+import { Failure } from '../errors.ts';
+import type { RemoteFile } from './transport.ts';
+
+export type ResponseHeaders = Readonly<Record<string, string | string[] | undefined>>;
+
+const LONGEST_RETRY_AFTER_MS = 3_600_000;
+const DECODERS: ReadonlyMap<string, () => Transform> = new Map<string, () => Transform>([
+  ['gzip', createUnzip],
+  ['x-gzip', createUnzip],
+  ['deflate', createUnzip],
+  ['br', createBrotliDecompress],
+  ['zstd', createZstdDecompress],
+]);
+
+export function statusFailure(origin: string, status: number, headers: ResponseHeaders): Failure {
+  const after = String(headers['retry-after']);
+  const wait = /^\d+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now();
+  return new Failure('retry', `${origin} answered ${status} ${STATUS_CODES[status] ?? ''}`.trimEnd(), {
+    retryAfterMs: wait > 0 ? Math.min(wait, LONGEST_RETRY_AFTER_MS) : undefined,
+  });
+}
+
+/** Partial content is the file only if its size can be checked. */
+export function carriesFile(status: number, { size }: RemoteFile): boolean {
+  return status === 200 || status === 203 || (status > 200 && status < 300 && size !== undefined);
+}
+
+/**
+ * The file's own bytes. We ask for no compression, so `Content-Encoding` is either a proxy that
+ * compresses anyway, or a server that labels a `.gz` file, whose bytes must stay as they are.
+ */
+export function fileBytes(body: Readable, headers: ResponseHeaders, file: RemoteFile): Readable {
+  const decoder = DECODERS.get(String(headers['content-encoding']).toLowerCase());
+  const length = headers['content-length'];
+  const storedThatWay =
+    length !== undefined && file.size !== undefined
+      ? Number(length) === file.size
+      : /\.(t?gz|svgz|br|zst)$/i.test(file.retrievePath ?? file.relPath);
+  return decoder && !storedThatWay ? pipeline(body, decoder(), () => {}) : body;
+}

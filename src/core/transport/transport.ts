@@ -1,0 +1,36 @@
+import { Failure } from '../errors.ts';
+import type { Announcement } from '../message/announcement.ts';
+
+export type RemoteFile = Pick<Announcement, 'baseUrl' | 'relPath' | 'retrievePath' | 'size'>;
+export type ChunkReader = (chunks: AsyncIterable<Uint8Array>) => Promise<void>;
+
+/**
+ * Fetches bytes; verifying and storing them is the caller's job. A missing file fails with the
+ * policy `retry`, and a place that may not be read with `refuse`.
+ */
+export interface Transport {
+  /** For a file announced as small. Fails rather than return much more than a small file holds. */
+  read(file: RemoteFile): Promise<Uint8Array>;
+  /** Calls `reader` once the transfer has begun, and fails if either does or `signal` aborts. */
+  stream(file: RemoteFile, signal: AbortSignal, reader: ChunkReader): Promise<void>;
+  /** Present if the transport can delete the original. It does not if that is the local `copy` itself. */
+  readonly remove?: (file: RemoteFile, copy: string) => Promise<void>;
+}
+
+export const WRONG_BYTES = 422;
+
+export function wrongBytes(cause: string): Failure {
+  return new Failure('retry', cause, { code: WRONG_BYTES });
+}
+
+export function tooLong(size: number | undefined): Failure {
+  return wrongBytes(`wrong size: more than the ${size} bytes announced`);
+}
+
+export function encodePath(path: string): string {
+  return path
+    .split('/')
+    .filter((segment) => segment !== '')
+    .map(encodeURIComponent)
+    .join('/');
+}
