@@ -1,0 +1,172 @@
+import { InFlight } from '../async/in-flight.ts';
+import { asFailure, describe, type Failure } from '../errors.ts';
+import { DutyRecords, type DutyRow, type NewDuty, type Schedule, type Stage } from '../ledger/duties.ts';
+import type { Order } from '../ledger/paths.ts';
+import type { Announcement } from '../message/announcement.ts';
+import { fromV03, toV03 } from '../message/codec.ts';
+import { idOf } from '../message/identity.ts';
+import type { FlowContext } from './context.ts';
+import { orderOf } from './task.ts';
+
+const WINDOW = 1000;
+const FIRST_RETRY_MS = 400;
+const LONGEST_RETRY_MS = 300_000;
+// Another process may revive rows, and tells nobody.
+const IDLE_POLL_MS = 1000;
+const FRESH = { attempts: 0, failingSince: null, error: null } as const;
+
+/** A transfer that is owed. */
+export interface Duty {
+  readonly path: string;
+  readonly message: Announcement;
+  readonly exchange: string;
+}
+
+export interface BacklogWork {
+  run(duty: Duty): Promise<unknown>;
+  /** Ledger writes that go with giving a duty up. */
+  readonly abandon?: (duty: Duty) => void;
+}
+
+/** Durable duties, run when due and retried with backoff. Memory holds only a window of them. */
+export class Backlog {
+  readonly running = new InFlight();
+  readonly records: DutyRecords;
+  readonly #context: FlowContext;
+  readonly #work: BacklogWork;
+  readonly #loaded = new Set<number>();
+  #timer: NodeJS.Timeout | undefined;
+  #pollSoon = false;
+
+  constructor(context: FlowContext, stage: Stage, work: BacklogWork) {
+    this.records = new DutyRecords(context.ledger, context.id, stage);
+    this.#context = context;
+    this.#work = work;
+    context.stopping.addEventListener('abort', () => clearTimeout(this.#timer));
+    // A restart often follows a repair, so nothing sits out its backoff.
+    context.ledger.commit(() => this.records.makeAllDue(Date.now())).then(this.#wake, () => {});
+  }
+
+  /** Resolves once the duty is durable. It replaces older ones on its path. */
+  add(duty: Duty): Promise<void> {
+    const row = rowOf(duty);
+    return this.#store(() => {
+      this.records.removeBefore(duty.path, row);
+      this.records.insert(row, { ...FRESH, due: Date.now() });
+    });
+  }
+
+  /** Takes over a transfer whose first try failed. */
+  async adopt(duty: Duty, failure: Failure): Promise<void> {
+    const schedule = this.#after(FRESH, failure);
+    let added = false;
+    await this.#store(() => (added = this.records.insert(rowOf(duty), schedule)));
+    if (added) this.#tell(duty, schedule);
+  }
+
+  /** To be called within the commit of an operation that makes earlier duties on its path needless. */
+  settle(path: string, order: Order): void {
+    this.records.removeUpTo(path, order);
+  }
+
+  #store(write: () => void): Promise<void> {
+    const stored = this.#context.ledger.commit(write);
+    stored.then(this.#wake, () => {});
+    return stored;
+  }
+
+  readonly #wake = (): void => {
+    if (this.#pollSoon) return;
+    this.#pollSoon = true;
+    setImmediate(this.#poll);
+  };
+
+  readonly #poll = (): void => {
+    this.#pollSoon = false;
+    clearTimeout(this.#timer);
+    if (this.#context.stopping.aborted) return;
+    const now = Date.now();
+    let wait = IDLE_POLL_MS;
+    // Refilling only when a good part is free keeps the queries few.
+    const room = this.#loaded.size <= WINDOW * 0.75;
+    for (const { id, due } of room ? this.records.earliest(WINDOW, now + wait) : []) {
+      if (this.#loaded.has(id)) continue;
+      if (due > now) wait = due - now;
+      if (due > now || this.#loaded.size >= WINDOW) break;
+      this.#loaded.add(id);
+      this.running.track(this.#run(id));
+    }
+    this.#timer = setTimeout(this.#poll, wait);
+  };
+
+  async #run(id: number): Promise<void> {
+    try {
+      const row = this.records.get(id);
+      if (row) await this.#attempt(id, row);
+      this.#loaded.delete(id);
+      this.#wake();
+    } catch (error) {
+      // It stays loaded, so that a ledger fault cannot spin; a restart takes it up again.
+      if (!this.#context.stopping.aborted)
+        this.#context.log.error(`cannot record a transfer: ${describe(error)}`);
+    }
+  }
+
+  async #attempt(id: number, row: DutyRow): Promise<void> {
+    const { ledger, stopping } = this.#context;
+    const duty: Duty = { path: row.path, exchange: row.exchange, message: fromV03(row.message) };
+    try {
+      await this.#work.run(duty);
+    } catch (error) {
+      if (stopping.aborted) return;
+      const schedule = this.#after(row, asFailure(error));
+      let owed = false;
+      await ledger.commit(() => {
+        owed = this.records.reschedule(id, schedule);
+        if (owed && schedule.due === null) this.#work.abandon?.(duty);
+      });
+      if (owed) this.#tell(duty, schedule);
+      return;
+    }
+    await ledger.commit(() => this.records.remove(id));
+  }
+
+  #after(previous: Pick<Schedule, 'attempts' | 'failingSince'>, failure: Failure): Schedule {
+    const now = Date.now();
+    const failingSince = previous.failingSince ?? now;
+    const { retry_ttl } = this.#context.config.options;
+    const deadline = retry_ttl > 0 ? failingSince + retry_ttl : Infinity;
+    const backoff =
+      Math.min(FIRST_RETRY_MS * 2 ** previous.attempts, LONGEST_RETRY_MS) * (1 + Math.random() / 4);
+    const due = Math.max(Math.min(now + backoff, deadline), now + (failure.retryAfterMs ?? 0));
+    const givenUp = failure.policy === 'refuse' || now >= deadline;
+    return {
+      due: givenUp ? null : Math.ceil(due),
+      attempts: previous.attempts + 1,
+      failingSince,
+      error: failure.message,
+    };
+  }
+
+  #tell({ message: { relPath } }: Duty, { due, attempts, error }: Schedule): void {
+    const { activity, log } = this.#context;
+    if (due === null)
+      activity.failed(
+        relPath,
+        attempts > 1 ? `abandoned after ${attempts} tries: ${error}` : `refused: ${error}`,
+      );
+    else if (attempts === 1) activity.deferred(relPath, error ?? '');
+    else if (log.debugging) log.write('debug', `try ${attempts} failed for ${relPath}: ${error}`);
+  }
+}
+
+function rowOf({ path, message, exchange }: Duty): NewDuty {
+  // Each URL gets a row, so a duplicate from another server is one more way to the file.
+  return {
+    path,
+    exchange,
+    key: `${idOf(message)} ${message.baseUrl} ${message.pubTime}`,
+    message: toV03(message),
+    ...orderOf(message),
+  };
+}

@@ -1,0 +1,106 @@
+import { createWriteStream } from 'node:fs';
+import { open, rm } from 'node:fs/promises';
+import { pipeline } from 'node:stream/promises';
+import type { Options } from '../config/options.ts';
+import type { Attributes, Target } from '../disk/change.ts';
+import { TEMPORARY_FLAGS } from '../disk/committing.ts';
+import { SMALL_FILE_BYTES } from '../disk/entry.ts';
+import type { Announcement } from '../message/announcement.ts';
+import { inlineBytes } from '../message/identity.ts';
+import { parseTime } from '../message/time.ts';
+import type { Transport } from '../transport/transport.ts';
+import type { FlowContext } from './context.ts';
+import type { Turn } from './lanes.ts';
+import { type Verified, Verifier } from './verify.ts';
+
+const WRITE_BUFFER_BYTES = 2 ** 20;
+const MAX_INLINE_BYTES = 16 * 2 ** 20;
+
+export interface Downloaded extends Verified {
+  readonly stamp: string | undefined;
+}
+
+/** Fetches one file, verifies it, and commits it under its name. After a failure nothing of it is left. */
+export async function download(
+  { disk, config: { options } }: FlowContext,
+  turn: Turn,
+  target: Target,
+  transport: () => Transport,
+): Promise<Downloaded> {
+  const { message } = turn;
+  const attributes = attributesOf(message, options);
+  const verifier = new Verifier(message, options);
+  const small = message.size !== undefined && message.size <= SMALL_FILE_BYTES && !options.acceptSizeWrong;
+  const bytes =
+    soundInlineBytes(message, options) ?? (small ? await readSmall(turn, transport()) : undefined);
+  if (bytes) {
+    const { size, identity } = verifier.whole(bytes);
+    return { size, identity, stamp: await disk.commit(target, { kind: 'file', bytes, ...attributes }) };
+  }
+
+  const abort = new AbortController();
+  if (turn.cancelled) throw turn.cancelled;
+  turn.onCancel = (cause) => abort.abort(cause);
+  try {
+    await transport().stream(message, abort.signal, async (chunks) => {
+      await disk.commit(target, { kind: 'prepare' });
+      const file = await open(target.temporary, TEMPORARY_FLAGS);
+      await pipeline(
+        async function* () {
+          for await (const chunk of chunks) {
+            turn.progress++;
+            verifier.add(chunk);
+            yield chunk;
+          }
+        },
+        createWriteStream('', { fd: file, highWaterMark: WRITE_BUFFER_BYTES }),
+        { signal: abort.signal },
+      );
+    });
+    const verified = verifier.end();
+    turn.onCancel = undefined;
+    return {
+      ...verified,
+      stamp: await disk.commit(target, { kind: 'file', bytes: undefined, ...attributes }),
+    };
+  } catch (error) {
+    await rm(target.temporary, { force: true }).catch(() => {});
+    throw turn.cancelled ?? error;
+  } finally {
+    turn.onCancel = undefined;
+  }
+}
+
+/** A cancelled read is left to finish unseen, since aborting it would cost others their connection. */
+async function readSmall(turn: Turn, transport: Transport): Promise<Uint8Array> {
+  if (turn.cancelled) throw turn.cancelled;
+  try {
+    return await new Promise((resolve, reject) => {
+      turn.onCancel = reject;
+      transport.read(turn.message).then(resolve, reject);
+    });
+  } finally {
+    turn.onCancel = undefined;
+  }
+}
+
+/** Inline content that does not match its announcement is passed over for the real file. */
+function soundInlineBytes(message: Announcement, options: Options): Uint8Array | undefined {
+  if (!message.content) return undefined;
+  try {
+    const bytes = inlineBytes(message.content, MAX_INLINE_BYTES);
+    new Verifier(message, options).whole(bytes);
+    return bytes;
+  } catch {
+    return undefined;
+  }
+}
+
+function attributesOf({ mode, mtime, atime }: Announcement, options: Options): Attributes {
+  const copiedMode = options.permCopy && mode !== undefined ? Number.parseInt(mode, 8) & 0o777 : undefined;
+  return {
+    mode: copiedMode ?? (options.permDefault || undefined),
+    mtime: options.timeCopy && mtime !== undefined ? parseTime(mtime) : undefined,
+    atime: options.timeCopy && atime !== undefined ? parseTime(atime) : undefined,
+  };
+}

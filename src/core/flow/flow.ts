@@ -1,0 +1,160 @@
+import { setMaxListeners } from 'node:events';
+import { pause } from '../async/waiting.ts';
+import type { FlowConfig } from '../config/flow-config.ts';
+import { describe, type Failure, refusal } from '../errors.ts';
+import type { Gatherer } from '../gather/gatherer.ts';
+import { flowId } from '../ledger/flows.ts';
+import { type Lock, tryLock } from '../ledger/lock.ts';
+import { prune } from '../ledger/prune.ts';
+import { Activity, type Counts } from './activity.ts';
+import { type Condition, Conditions } from './conditions.ts';
+import type { FlowContext, Services } from './context.ts';
+import { Pipeline, type Stages } from './pipeline.ts';
+
+const DAY_MS = 86_400_000;
+const PRUNE_MS = 3_600_000;
+const CHECK_MS = 10;
+const STOP_GRACE_MS = 1000;
+// `status` takes a flow's lock for an instant to see whether it runs.
+const LOCK_WAIT_MS = 200;
+
+export interface Assembly extends Stages {
+  /** Absent if work is handed to the pipeline from outside. */
+  readonly gather: ((pipeline: Pipeline) => Gatherer) | undefined;
+  close(): Promise<void>;
+}
+
+export interface LiveStatus {
+  readonly state: 'running' | Condition['state'];
+  readonly reason: string | undefined;
+  readonly counts: Counts;
+  readonly lastError: string | undefined;
+}
+
+/** The name of a flow's rows in the ledger, and the lock on them. */
+export interface Ownership {
+  readonly name: string;
+  readonly lock: Lock;
+}
+
+export function own(stateDir: string, name: string): Ownership {
+  const lock = tryLock(stateDir, name, LOCK_WAIT_MS);
+  if (!lock) throw refusal(`${name} is already running, in another process with the same state folder`);
+  return { name, lock };
+}
+
+/** One running config. */
+export class Flow {
+  readonly context: FlowContext;
+  readonly pipeline: Pipeline;
+  readonly gatherer: Gatherer | undefined;
+  readonly #assembly: Assembly;
+  readonly #lock: Lock;
+  readonly #stopping: AbortController;
+  #stopped: Promise<void> | undefined;
+
+  /** The flow takes over the lock, and releases it if it cannot start. */
+  static async start(
+    services: Services,
+    config: FlowConfig,
+    { name, lock }: Ownership,
+    assemble: (context: FlowContext) => Promise<Assembly>,
+  ): Promise<Flow> {
+    const stopping = new AbortController();
+    setMaxListeners(0, stopping.signal);
+    try {
+      const log = services.logs.for(config.name, config.options);
+      for (const notice of config.notices) log.info(`notice: ${notice}`);
+      const context: FlowContext = {
+        ...services,
+        config,
+        id: flowId(services.ledger, name),
+        log,
+        activity: new Activity(log, config.options),
+        conditions: new Conditions(log),
+        stopping: stopping.signal,
+      };
+      return new Flow(context, await assemble(context), lock, stopping);
+    } catch (error) {
+      stopping.abort();
+      lock.release();
+      throw error;
+    }
+  }
+
+  private constructor(context: FlowContext, assembly: Assembly, lock: Lock, stopping: AbortController) {
+    this.context = context;
+    this.#assembly = assembly;
+    this.#lock = lock;
+    this.#stopping = stopping;
+    this.pipeline = new Pipeline(context, assembly);
+    this.gatherer = assembly.gather?.(this.pipeline);
+    void this.#keepPruning();
+  }
+
+  /** Resolves when each side has tried once to connect: with a failure, a final one above all. */
+  async firstAttempt(): Promise<Failure | undefined> {
+    const failures = await Promise.all([this.gatherer?.firstAttempt, this.#assembly.announcer?.firstAttempt]);
+    return failures.find((failure) => failure?.policy === 'refuse') ?? failures.find(Boolean);
+  }
+
+  status(): LiveStatus {
+    const { conditions, ledger, activity } = this.context;
+    const { state, reason } =
+      ledger.trouble === undefined
+        ? (conditions.worst ?? { state: 'running', reason: undefined })
+        : ({ state: 'held', reason: ledger.trouble } as const);
+    return { state, reason, counts: { ...activity.counts }, lastError: activity.lastError };
+  }
+
+  /**
+   * Waits until all that was recorded has been sent. Resolves with the cause instead if nothing has
+   * got through for `patienceMs` of trouble; the rest stays in the ledger.
+   */
+  async flush(patienceMs: number, signal: AbortSignal): Promise<string | undefined> {
+    const { announcer } = this.#assembly;
+    const { activity, conditions } = this.context;
+    let [sent, since, checks] = [-1, 0, 0];
+    for (; announcer && !announcer.isDrained(); await pause(CHECK_MS, signal)) {
+      const trouble = conditions.worst?.reason ?? announcer.failure?.message;
+      if (activity.counts.announced !== sent || trouble === undefined) {
+        [sent, since] = [activity.counts.announced, performance.now()];
+      }
+      if (signal.aborted) return 'stopped';
+      if (announcer.failure?.policy === 'refuse' || performance.now() - since > patienceMs) return trouble;
+      const stuck = ++checks % 100 === 0 ? announcer.stuck() : undefined;
+      if (stuck !== undefined) return stuck;
+    }
+    return undefined;
+  }
+
+  /** Whatever is unfinished stays on the queue or in the ledger. */
+  stop(): Promise<void> {
+    return (this.#stopped ??= this.#stop());
+  }
+
+  async #stop(): Promise<void> {
+    this.#stopping.abort(new Error('the flow stopped'));
+    await this.pipeline.settle();
+    await Promise.all([this.gatherer?.stop(), this.flush(0, AbortSignal.timeout(STOP_GRACE_MS))]);
+    await this.#assembly.announcer?.stop();
+    await this.#assembly.close();
+    // Its last writes must be in before another process may own its rows.
+    await this.context.ledger.commit(() => {}).catch(() => {});
+    this.context.activity.flush();
+    this.#lock.release();
+  }
+
+  async #keepPruning(): Promise<void> {
+    const { ledger, id, config, stopping, log } = this.context;
+    const { retry_ttl, expire, nodupe_ttl } = config.options;
+    // A message can come again for as long as a queue may keep it, or a relay retry it.
+    const memory = { paths: Math.max(7 * DAY_MS, 2 * retry_ttl, expire), seen: nodupe_ttl };
+    const every = Math.max(60_000, Math.min(nodupe_ttl || PRUNE_MS, PRUNE_MS));
+    for (await pause(60_000, stopping); !stopping.aborted; await pause(every, stopping)) {
+      await prune(ledger, id, memory, stopping).catch((error) =>
+        log.warn(`cannot prune the ledger: ${describe(error)}`),
+      );
+    }
+  }
+}

@@ -1,0 +1,92 @@
+import { Failure } from '../errors.ts';
+import { isAfter, type Order } from '../ledger/paths.ts';
+import type { Announcement } from '../message/announcement.ts';
+
+const STALL_MS = 2000;
+
+export const SUPERSEDED: Failure = new Failure('refuse', 'a newer operation on its path came', { code: 410 });
+
+/** One operation's place in the lanes of the paths that it touches. */
+export class Turn {
+  readonly message: Announcement;
+  readonly order: Order;
+  /** The first is the path that it writes. */
+  readonly keys: readonly string[];
+  cancelled: Error | undefined;
+  /** Set by the transfer while it can be interrupted. */
+  onCancel: ((cause: Error) => void) | undefined;
+  /** Counts up while bytes arrive. */
+  progress = 0;
+  finished = false;
+  wake: (() => void) | undefined;
+
+  constructor(message: Announcement, order: Order, keys: readonly string[]) {
+    this.message = message;
+    this.order = order;
+    this.keys = keys;
+  }
+
+  cancel(cause: Error): void {
+    this.cancelled ??= cause;
+    this.onCancel?.(cause);
+  }
+}
+
+/** Runs operations on one path in turn, and different paths side by side. */
+export class Lanes {
+  readonly #lanes = new Map<string, Turn[]>();
+
+  /** Returns a promise only if the turn has to wait. Joining all lanes at once rules out deadlock. */
+  enter(turn: Turn): Promise<void> | undefined {
+    let first = true;
+    for (const key of turn.keys) {
+      const lane = this.#lanes.get(key);
+      if (!lane) {
+        this.#lanes.set(key, [turn]);
+        continue;
+      }
+      first = false;
+      if (key === turn.keys[0])
+        for (const earlier of lane) if (earlier.keys[0] === key) overtake(earlier, turn);
+      lane.push(turn);
+    }
+    return first ? undefined : new Promise((resolve) => (turn.wake = resolve));
+  }
+
+  leave(turn: Turn): void {
+    for (const key of turn.keys) {
+      const lane = this.#lanes.get(key);
+      lane?.shift();
+      const next = lane?.[0];
+      if (!next) this.#lanes.delete(key);
+      else if (next.keys.every((each) => this.#lanes.get(each)?.[0] === next)) next.wake?.();
+    }
+    turn.finished = true;
+  }
+
+  cancelAll(cause: Error): void {
+    for (const lane of this.#lanes.values()) for (const turn of lane) turn.cancel(cause);
+  }
+}
+
+function overtake(earlier: Turn, later: Turn): void {
+  // A rename has a second path to see to, so it always runs.
+  if (isAfter(later.order, earlier.order) && earlier.message.fileOp?.kind !== 'rename') {
+    earlier.cancel(SUPERSEDED);
+  } else if (earlier.message.baseUrl !== later.message.baseUrl) {
+    yieldIfStalled(earlier);
+  }
+}
+
+/** Lets another server have a go at the same path when this one sends nothing. */
+function yieldIfStalled(turn: Turn): void {
+  const before = turn.progress;
+  setTimeout(() => {
+    if (turn.finished) return;
+    if (!turn.onCancel || turn.progress > before) yieldIfStalled(turn);
+    else
+      turn.cancel(
+        new Failure('retry', `${turn.message.baseUrl} stalled, and another server offers the file`),
+      );
+  }, STALL_MS).unref();
+}

@@ -1,0 +1,23 @@
+import { hash } from 'node:crypto';
+import { basename, dirname, resolve, sep } from 'node:path';
+
+const PREFIX = '.pitcher-';
+
+export function isPartialName(name: string): boolean {
+  return name.startsWith(PREFIX);
+}
+
+export function isPartialPath(path: string): boolean {
+  return path.includes(PREFIX) && isPartialName(basename(path));
+}
+
+/**
+ * Where a file is written before it takes its name. The name is the same at every try, so that a retry
+ * after a crash reuses the leftover, and it is hashed, so that it is never too long or another file's.
+ */
+export function partialPath(path: string, owner: string, inflight: string | undefined): string {
+  const name = PREFIX + hash('sha256', owner + path, 'hex').slice(0, 24);
+  if (inflight?.endsWith('/')) return resolve(dirname(path), inflight, `${name}.part`);
+  const suffix = inflight !== undefined && inflight.length > 1 ? inflight : '.part';
+  return path.slice(0, path.lastIndexOf(sep) + 1) + name + suffix;
+}

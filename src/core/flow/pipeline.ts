@@ -1,0 +1,144 @@
+import { InFlight } from '../async/in-flight.ts';
+import { waitAtMost } from '../async/waiting.ts';
+import { asFailure } from '../errors.ts';
+import type { Announcement } from '../message/announcement.ts';
+import type { Placement } from '../placement/place.ts';
+import type { Announcer } from './announcer.ts';
+import { Backlog } from './backlog.ts';
+import type { FlowContext } from './context.ts';
+import { Duplicates } from './duplicates.ts';
+import { Hold } from './hold.ts';
+import { Lanes, SUPERSEDED, Turn } from './lanes.ts';
+import { onward } from './onward.ts';
+import type { Received, Receiver } from './receiver.ts';
+import { exclusion } from './select.ts';
+import { carriesData, orderOf, type Outcome, type Task } from './task.ts';
+
+const GRACE_MS = 1000;
+
+/** What a preset puts into the pipeline. */
+export interface Stages {
+  /** Nothing, if the rules reject the message. */
+  readonly place: (message: Announcement, exchange: string) => Placement | undefined;
+  readonly receiver: Receiver | undefined;
+  readonly announcer: Announcer | undefined;
+}
+
+/** The one way through a flow: select, transfer, record, announce. */
+export class Pipeline {
+  readonly inFlight = new InFlight();
+  readonly backlog: Backlog;
+  readonly place: Stages['place'];
+  readonly #context: FlowContext;
+  readonly #stages: Stages;
+  readonly #lanes = new Lanes();
+  readonly #duplicates: Duplicates;
+  readonly #hold: Hold;
+
+  constructor(context: FlowContext, stages: Stages) {
+    this.place = stages.place;
+    this.#context = context;
+    this.#stages = stages;
+    this.#duplicates = new Duplicates(context);
+    this.#hold = new Hold(context, 'writing files');
+    this.backlog = new Backlog(context, 'receive', {
+      run: (duty) => this.#hold.around(() => this.attempt(duty)),
+    });
+  }
+
+  /** Resolves once the outcome, or the duty to try again, is durable. Fails only if neither could be. */
+  async take(task: Task): Promise<void> {
+    try {
+      await this.#hold.around(() => this.attempt(task));
+    } catch (error) {
+      if (this.#context.stopping.aborted) throw error;
+      await this.backlog.adopt({ ...task, path: this.#pathOf(task) }, asFailure(error));
+    }
+  }
+
+  /** One try. Resolves once the outcome is durable; a failure is the caller's to deal with. */
+  async attempt(task: Task): Promise<Outcome> {
+    const { activity, config, stopping } = this.#context;
+    const { message } = task;
+    stopping.throwIfAborted();
+    const placement = this.place(message, task.exchange);
+    const excluded = placement ? exclusion(message, config.options) : 'rejected by the rules';
+    if (!placement || excluded !== undefined) {
+      activity.skipped(message.relPath, excluded ?? '');
+      return 'filtered out';
+    }
+
+    const key = this.#duplicates.keyOf(message);
+    const turn = new Turn(message, orderOf(message), this.#lanesOf(placement, key));
+    this.inFlight.begin();
+    try {
+      await this.#lanes.enter(turn);
+      const outcome = await this.#carryOut(task, placement, turn, key);
+      if (outcome === 'delivered') activity.done('delivered', placement.path);
+      else if (outcome !== 'passed on') activity.skipped(message.relPath, outcome);
+      return outcome;
+    } catch (error) {
+      if (error !== SUPERSEDED) throw error;
+      activity.skipped(message.relPath, 'superseded');
+      return 'superseded';
+    } finally {
+      this.#lanes.leave(turn);
+      this.inFlight.end();
+    }
+  }
+
+  /** Lets quick work finish and interrupts the rest, which a restart takes up again. */
+  async settle(): Promise<void> {
+    await waitAtMost(GRACE_MS, this.inFlight.atMost(0));
+    this.#lanes.cancelAll(new Error('the flow stopped'));
+    await waitAtMost(5 * GRACE_MS, Promise.all([this.inFlight.atMost(0), this.backlog.running.atMost(0)]));
+  }
+
+  async #carryOut(task: Task, placement: Placement, turn: Turn, key: string | undefined): Promise<Outcome> {
+    const { ledger, config } = this.#context;
+    const { receiver, announcer } = this.#stages;
+    const duplicate = key !== undefined && this.#duplicates.has(key);
+    const received: Received | undefined = duplicate
+      ? undefined
+      : await receiver?.apply(task, placement, turn);
+    const outcome = duplicate ? 'duplicate' : (received?.outcome ?? 'passed on');
+    const inPlace = outcome === 'delivered' || outcome === 'already held';
+
+    // No await from here to the commit: the outcome and what must be sent next are stored as one.
+    if (inPlace || outcome === 'passed on') {
+      announcer?.add(
+        onward(task, placement, received, config.options),
+        received ? placement.path : task.localPath,
+      );
+    }
+    await ledger.commit(() => {
+      for (const [path, state] of received?.states ?? []) {
+        receiver?.records.set(path, state);
+        this.backlog.settle(path, state);
+      }
+      if (key !== undefined) this.#duplicates.remember(key);
+      task.record?.();
+    });
+    if (inPlace && config.options.delete && carriesData(task.message)) {
+      await receiver?.removeOriginal(task, placement.path);
+    }
+    return outcome;
+  }
+
+  #lanesOf({ path, fileOp }: Placement, duplicateKey: string | undefined): string[] {
+    const lanes = this.#stages.receiver ? [path] : [];
+    const other =
+      fileOp?.kind === 'rename' ? fileOp.from : fileOp?.kind === 'hlink' ? fileOp.target : undefined;
+    if (this.#stages.receiver && other !== undefined && other !== path) lanes.push(other);
+    if (duplicateKey !== undefined) lanes.push(duplicateKey);
+    return lanes;
+  }
+
+  #pathOf({ message, exchange }: Task): string {
+    try {
+      return (this.#stages.receiver && this.place(message, exchange)?.path) ?? message.relPath;
+    } catch {
+      return message.relPath;
+    }
+  }
+}

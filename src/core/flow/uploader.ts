@@ -1,0 +1,120 @@
+import { type LinkFeed, openLink } from '../bus/link.ts';
+import { Reconnecting } from '../bus/reconnecting.ts';
+import type { Output } from '../config/flow-config.ts';
+import { Failure, refusal } from '../errors.ts';
+import { PostKeys } from '../ledger/post-keys.ts';
+import { PumpClient } from '../link/client.ts';
+import { Offers } from '../link/offers.ts';
+import { CODE, type Receipt } from '../link/protocol.ts';
+import type { Announcement } from '../message/announcement.ts';
+import { encode, toV03 } from '../message/codec.ts';
+import { digestAlgorithm } from '../message/identity.ts';
+import type { Announcer } from './announcer.ts';
+import { Backlog, type Duty } from './backlog.ts';
+import type { FlowContext } from './context.ts';
+import { Hold } from './hold.ts';
+import { carriesData } from './task.ts';
+
+const TRIES_BEFORE_STUCK = 4;
+
+/** Announces through a link. Each file gets a receipt from the pump, so each is a duty of its own. */
+export class Uploader implements Announcer {
+  readonly firstAttempt: Promise<Failure | undefined>;
+  failure: Failure | undefined;
+  readonly #context: FlowContext;
+  readonly #output: Output;
+  readonly #client: PumpClient;
+  readonly #offers: Offers;
+  readonly #backlog: Backlog;
+  readonly #presence: Reconnecting<LinkFeed>;
+  /** Otherwise the pump pulls from the announced URL. */
+  readonly #sendsBytes: boolean;
+
+  constructor(context: FlowContext, output: Output) {
+    const { config, conditions, ledger, disk } = context;
+    const { broker } = output;
+    const subject = `sending to ${broker.label}`;
+    const hold = new Hold(context, 'uploads');
+    const keys = new PostKeys(ledger, config.name);
+    this.#context = context;
+    this.#output = output;
+    this.#sendsBytes =
+      config.options.post_baseUrl === undefined && (config.options.download || !config.input);
+    this.#client = new PumpClient(broker, config.options.timeout);
+    this.#offers = new Offers(this.#client, disk);
+    this.#backlog = new Backlog(context, 'upload', {
+      run: (duty) => hold.around(() => this.#send(duty)),
+      // A key whose file never arrived may be used again.
+      abandon: ({ message }) => keys.remove(message.id ?? '', message.relPath),
+    });
+    // It carries no files: its heartbeats tell when the link has stalled or the login has gone.
+    this.#presence = new Reconnecting({
+      open: (stop) => openLink(broker, stop),
+      setUp: async (link) => {
+        if (!(await link.hello()).maySend)
+          throw refusal(`${broker.user} is a subscriber, and may not send files`);
+      },
+      up: () => {
+        this.failure = undefined;
+        conditions.clear(subject);
+        hold.lift();
+      },
+      down: (failure) => {
+        this.failure = failure;
+        conditions.set(subject, 'offline', failure.message);
+        this.#client.reset(new Error(failure.message));
+      },
+    });
+    this.firstAttempt = this.#presence.firstAttempt;
+  }
+
+  add(message: Announcement, localPath: string | undefined): void {
+    // Only for its checks: what is past a limit must be refused before it is recorded.
+    encode(message, this.#output);
+    void this.#backlog.add({ path: localPath ?? message.relPath, message, exchange: '' });
+  }
+
+  isDrained(): boolean {
+    return this.#backlog.records.earliest(1).length === 0;
+  }
+
+  stuck(): string | undefined {
+    const duty = this.#backlog.records.leastTried();
+    return duty && duty.attempts >= TRIES_BEFORE_STUCK ? `${duty.path}: ${duty.error}` : undefined;
+  }
+
+  async stop(): Promise<void> {
+    await this.#presence.stop();
+    this.#client.reset(new Error('the flow stopped'));
+    await this.#backlog.running.atMost(0);
+  }
+
+  async #send(duty: Duty): Promise<void> {
+    const { path, message } = duty;
+    if (this.failure) throw new Failure('hold', this.failure.message);
+    const { code, message: reason = `the pump answered ${code}` } = await this.#offer(duty);
+    if (code < 400) return this.#context.activity.done('announced', message.relPath);
+    if (code === CODE.superseded) return this.#context.activity.skipped(message.relPath, reason);
+    if (code === CODE.wrongBytes && (await this.#hasChanged(duty))) {
+      throw refusal(`${path} changed before it was uploaded`, CODE.superseded);
+    }
+    const retry = code === CODE.wrongBytes || code >= 500;
+    throw new Failure(code === CODE.diskFull ? 'hold' : retry ? 'retry' : 'refuse', `${reason} (${code})`, {
+      code,
+    });
+  }
+
+  async #offer({ path, message }: Duty): Promise<Receipt> {
+    const body = toV03(message);
+    if (!carriesData(message)) return this.#offers.announce(body, 'attached');
+    if (!this.#sendsBytes) return this.#offers.announce(body, 'pull');
+    const size = message.size ?? (await this.#context.disk.inspect(path))?.size ?? 0;
+    return this.#offers.upload(body, { path, size });
+  }
+
+  async #hasChanged({ path, message: { identity, size } }: Duty): Promise<boolean> {
+    const algorithm = digestAlgorithm(identity);
+    const { entry, digest } = await this.#context.disk.hash({ path, algorithm: algorithm ?? 'sha256' });
+    return entry.size !== size || (algorithm !== undefined && digest !== identity?.value);
+  }
+}

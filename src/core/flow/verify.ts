@@ -1,0 +1,64 @@
+import { createHash, type Hash, hash } from 'node:crypto';
+import type { Options } from '../config/options.ts';
+import { refusal } from '../errors.ts';
+import type { Announcement, Identity } from '../message/announcement.ts';
+import { digestAlgorithm } from '../message/identity.ts';
+import { tooLong, wrongBytes } from '../transport/transport.ts';
+
+/** What was learnt of a file from its bytes. */
+export interface Verified {
+  readonly size: number;
+  readonly identity: Identity | undefined;
+}
+
+/** Checks one file's bytes against its announced size and checksum. */
+export class Verifier {
+  readonly #announced: Identity | undefined;
+  readonly #size: number | undefined;
+  readonly #sizeMax: number;
+  /** For "checksum on download", the method to compute. */
+  readonly #method: string | undefined;
+  readonly #algorithm: string | undefined;
+  #hasher: Hash | undefined;
+  #length = 0;
+
+  constructor({ identity, size }: Announcement, { acceptSizeWrong, fileSizeMax }: Options) {
+    this.#announced = identity;
+    this.#size = acceptSizeWrong ? undefined : size;
+    this.#sizeMax = fileSizeMax;
+    this.#method = identity?.method === 'cod' ? identity.value : undefined;
+    this.#algorithm = digestAlgorithm(
+      this.#method === undefined ? identity : { method: this.#method, value: '' },
+    );
+  }
+
+  whole(bytes: Uint8Array): Verified {
+    this.#length = bytes.length;
+    return this.#conclude(this.#algorithm && hash(this.#algorithm, bytes, 'base64'));
+  }
+
+  /** Throws as soon as there are too many bytes. */
+  add(chunk: Uint8Array): void {
+    this.#length += chunk.length;
+    if (this.#size !== undefined && this.#length > this.#size) throw tooLong(this.#size);
+    if (this.#sizeMax > 0 && this.#length > this.#sizeMax)
+      throw refusal('it is larger than fileSizeMax', 413);
+    if (this.#algorithm) (this.#hasher ??= createHash(this.#algorithm)).update(chunk);
+  }
+
+  end(): Verified {
+    return this.#conclude(this.#algorithm && (this.#hasher ?? createHash(this.#algorithm)).digest('base64'));
+  }
+
+  #conclude(digest: string | undefined): Verified {
+    const size = this.#length;
+    if (this.#size !== undefined && size !== this.#size) {
+      throw wrongBytes(`wrong size: ${size} bytes came, ${this.#size} were announced`);
+    }
+    if (digest && this.#method) return { size, identity: { method: this.#method, value: digest } };
+    if (digest && digest !== this.#announced?.value) {
+      throw wrongBytes(`wrong checksum: the bytes do not have the announced ${this.#algorithm}`);
+    }
+    return { size, identity: this.#announced };
+  }
+}

@@ -1,0 +1,69 @@
+import { randomInt } from 'node:crypto';
+import { isSameBinding, type Subscription } from '../bus/bus.ts';
+import type { Binding, QueueInput } from '../config/flow-config.ts';
+import type { FlowContext } from '../flow/context.ts';
+import { Note } from '../ledger/flows.ts';
+
+/** What a flow may have made on one broker. */
+interface Traces {
+  readonly template: string;
+  readonly queue: string;
+  readonly formerQueues: readonly string[];
+  readonly bindings: readonly Binding[];
+}
+
+function draw(template: string): string {
+  return template
+    .replaceAll('${RAND8}', () => String(randomInt(1e8)).padStart(8, '0'))
+    .replaceAll('${RANDID}', () => randomInt(0x10000).toString(16).padStart(4, '0'));
+}
+
+/** Remembers a flow's queue between runs, and what has to be undone when its config has changed. */
+export class QueueMemory {
+  readonly #context: FlowContext;
+  readonly #input: QueueInput;
+  readonly #note: Note<Traces>;
+
+  constructor(context: FlowContext, input: QueueInput) {
+    this.#context = context;
+    this.#input = input;
+    // A pump keeps its queues when it moves to another address.
+    const { kind, label, user } = input.broker;
+    this.#note = new Note(
+      context.ledger,
+      context.id,
+      `queue at ${kind === 'link' ? `a pump as ${user}` : label}`,
+    );
+  }
+
+  /** Records the queue and bindings before they are made, so that no crash can orphan them. */
+  async plan(): Promise<Subscription> {
+    const { bindings, queueTemplate: template } = this.#input;
+    const { expire, messageAgeMax, durable, queueDeclare, queueBind } = this.#context.config.options;
+    const saved = this.#note.read();
+    const queue = saved?.template === template ? saved.queue : draw(template);
+    const formerQueues = [...new Set(saved ? [...saved.formerQueues, saved.queue] : [])].filter(
+      (name) => name !== queue,
+    );
+    const formerBindings = (saved?.bindings ?? []).filter(
+      (old) => !bindings.some((each) => isSameBinding(each, old)),
+    );
+    await this.#save({ template, queue, formerQueues, bindings: [...bindings, ...formerBindings] });
+    const settings = {
+      expireMs: expire,
+      messageTtlMs: messageAgeMax,
+      durable,
+      declare: queueDeclare,
+      bind: queueBind,
+    };
+    return { queue, bindings, formerQueues, formerBindings, ...settings };
+  }
+
+  settled({ queue, bindings }: Subscription, stillDraining: readonly string[]): Promise<void> {
+    return this.#save({ template: this.#input.queueTemplate, queue, formerQueues: stillDraining, bindings });
+  }
+
+  async #save(traces: Traces): Promise<void> {
+    if (JSON.stringify(traces) !== JSON.stringify(this.#note.read())) await this.#note.save(traces);
+  }
+}

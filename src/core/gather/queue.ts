@@ -1,0 +1,122 @@
+import { hash } from 'node:crypto';
+import { InFlight } from '../async/in-flight.ts';
+import { type Delivery, type Feed, PREFETCH } from '../bus/bus.ts';
+import { Reconnecting } from '../bus/reconnecting.ts';
+import type { QueueInput } from '../config/flow-config.ts';
+import { describe, type Failure } from '../errors.ts';
+import type { FlowContext } from '../flow/context.ts';
+import type { Pipeline } from '../flow/pipeline.ts';
+import { DutyRecords } from '../ledger/duties.ts';
+import type { Announcement, WireMessage } from '../message/announcement.ts';
+import { decode } from '../message/codec.ts';
+import { MAX_MESSAGE_BYTES } from '../message/limits.ts';
+import type { Gatherer } from './gatherer.ts';
+import { QueueMemory } from './queue-memory.ts';
+
+const IDLE_MS = 1000;
+
+export interface FeedSource {
+  open(stop: AbortSignal): Promise<Feed>;
+  /** Told when a connection is lost. */
+  readonly lost?: (cause: Error) => void;
+}
+
+/** Feeds the pipeline from a queue, and acknowledges each message once it is safe in the ledger. */
+export class QueueGatherer implements Gatherer {
+  readonly firstAttempt: Promise<Failure | undefined>;
+  readonly ready: Promise<void>;
+  readonly finished: Promise<void>;
+  readonly #context: FlowContext;
+  readonly #pipeline: Pipeline;
+  readonly #connection: Reconnecting<Feed>;
+  readonly #unsettled = new InFlight();
+  readonly #finish: () => void;
+  #left: number;
+  #idle: NodeJS.Timeout | undefined;
+
+  constructor(context: FlowContext, pipeline: Pipeline, input: QueueInput, source: FeedSource) {
+    const { conditions, config, log } = context;
+    const ready = Promise.withResolvers<void>();
+    const finished = Promise.withResolvers<void>();
+    const memory = new QueueMemory(context, input);
+    const subject = `reading from ${input.broker.label}`;
+    this.#context = context;
+    this.#pipeline = pipeline;
+    this.#left = config.options.messageCountMax || Infinity;
+    this.#finish = () => void this.#unsettled.atMost(0).then(finished.resolve);
+    this.#connection = new Reconnecting({
+      open: (stop) => source.open(stop),
+      setUp: async (feed) => {
+        // Work from lost connections comes again, and must not pile up while the flow is held.
+        await this.#unsettled.atMost(PREFETCH);
+        const subscription = await memory.plan();
+        await memory.settled(subscription, await feed.subscribe(subscription, this.#receive));
+        log.write('debug', `bound the queue ${subscription.queue}`);
+      },
+      up: () => {
+        conditions.clear(subject);
+        if (config.options.sleep < 0) this.#idle = setTimeout(() => this.#endIfIdle(), IDLE_MS);
+        ready.resolve();
+      },
+      down: (failure) => {
+        clearTimeout(this.#idle);
+        conditions.set(subject, 'offline', failure.message);
+        source.lost?.(failure);
+      },
+    });
+    this.firstAttempt = this.#connection.firstAttempt;
+    this.ready = ready.promise;
+    this.finished = finished.promise;
+  }
+
+  async stop(): Promise<void> {
+    clearTimeout(this.#idle);
+    this.#left = 0;
+    await this.#connection.stop();
+  }
+
+  #endIfIdle(): void {
+    if (this.#unsettled.count === 0) this.#finish();
+    else this.#idle?.refresh();
+  }
+
+  readonly #receive = ({ message, ack }: Delivery): void => {
+    const { stopping, log } = this.#context;
+    if (stopping.aborted || this.#left === 0) return;
+    this.#unsettled.begin();
+    if (--this.#left === 0) this.#finish();
+    this.#take(message).then(
+      () => {
+        ack();
+        this.#idle?.refresh();
+        this.#unsettled.end();
+      },
+      (error) => {
+        if (!stopping.aborted) log.error(`left a message on the queue: ${describe(error)}`);
+        this.#unsettled.end();
+      },
+    );
+  };
+
+  #take(wire: WireMessage): Promise<void> {
+    const { config, log } = this.#context;
+    if (config.options.messageDebugDump) log.info(`received on ${wire.exchange} ${wire.topic}: ${wire.body}`);
+    let message: Announcement;
+    try {
+      message = decode(wire);
+    } catch (error) {
+      return this.#setAside(wire, describe(error));
+    }
+    return this.#pipeline.take({ message, exchange: wire.exchange });
+  }
+
+  async #setAside({ exchange, topic, body }: WireMessage, error: string): Promise<void> {
+    const { ledger, id, activity } = this.#context;
+    const message = body.slice(0, MAX_MESSAGE_BYTES);
+    const row = { path: topic, key: hash('sha256', message), origin: '', time: '', exchange, message };
+    const schedule = { due: null, attempts: 1, failingSince: Date.now(), error };
+    let isNews = false;
+    await ledger.commit(() => (isNews = new DutyRecords(ledger, id, 'unreadable').insert(row, schedule)));
+    if (isNews) activity.failed(`a message on ${topic}`, `set aside: ${error}`);
+  }
+}

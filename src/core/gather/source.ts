@@ -1,0 +1,182 @@
+import { randomInt, randomUUID } from 'node:crypto';
+import { readlink } from 'node:fs/promises';
+import { basename, dirname, parse, relative, resolve, sep } from 'node:path';
+import type { Output } from '../config/flow-config.ts';
+import { isWithin } from '../disk/confinement.ts';
+import type { Entry } from '../disk/entry.ts';
+import { refusal } from '../errors.ts';
+import type { FlowContext } from '../flow/context.ts';
+import type { Pipeline } from '../flow/pipeline.ts';
+import { isWantedEvent } from '../flow/select.ts';
+import { NODE, Note } from '../ledger/flows.ts';
+import type { Announcement, FileOp, Identity } from '../message/announcement.ts';
+import { digestAlgorithm, versionOf } from '../message/identity.ts';
+import { formatTime } from '../message/time.ts';
+import { expandSetting } from '../placement/place.ts';
+
+type Members = Partial<Announcement>;
+
+/** One state of a local file, folder or link, ready to be announced. */
+export interface Description {
+  readonly entry: Entry;
+  /** Equal for equal content: a checksum or a link's target. */
+  readonly content: string;
+  readonly members: Members;
+}
+
+/** Where a local path stands in announcements. */
+export interface Address {
+  readonly localPath: string;
+  readonly baseUrl: string;
+  readonly relPath: string;
+}
+
+export interface Posting {
+  readonly id?: string | undefined;
+  readonly record?: (() => void) | undefined;
+}
+
+interface Expanded {
+  /** The second for which the values hold. */
+  readonly at: number;
+  readonly baseUrl: string;
+  readonly baseDir: string | undefined;
+  readonly rename: string | undefined;
+}
+
+const KIND_OF = { file: undefined, folder: 'mkdir', link: 'link' } as const;
+let latestMicros = 0;
+
+/** Makes the announcements of local files, for post and watch. */
+export class Source {
+  readonly #context: FlowContext;
+  readonly #pipeline: Pipeline;
+  readonly #output: Output;
+  readonly #clock: Note<number>;
+  #clockSaved = true;
+  #expanded: Expanded | undefined;
+
+  constructor(context: FlowContext, pipeline: Pipeline, output: Output) {
+    this.#context = context;
+    this.#pipeline = pipeline;
+    this.#output = output;
+    this.#clock = new Note(context.ledger, NODE, 'latest pubTime');
+    latestMicros = Math.max(latestMicros, this.#clock.read() ?? 0);
+  }
+
+  /** `top` is the folder that uploads are named from when there is no `post_baseDir`. */
+  addressOf(localPath: string, top: string): Address {
+    const { baseUrl, baseDir } = this.#settings();
+    const uploads = this.#context.config.options.post_baseUrl === undefined;
+    const base = baseDir ?? (uploads ? top : parse(localPath).root);
+    if (!isWithin(base, localPath)) throw refusal(`it is not below post_baseDir ${base}`);
+    const below = localPath.slice(base.endsWith(sep) ? base.length : base.length + 1);
+    return { localPath, baseUrl, relPath: sep === '/' ? below : below.replaceAll(sep, '/') };
+  }
+
+  /** The path as it would be announced, or nothing if the rules or `fileEvents` leave it out. */
+  wanted({ baseUrl, relPath }: Address, kind: Entry['kind']): string | undefined {
+    if (kind === 'special' || relPath === '' || !isWantedEvent(this.#context.config.options, KIND_OF[kind]))
+      return undefined;
+    return this.#pipeline.place({ pubTime: formatTime(latestMicros), baseUrl, relPath }, '')?.postRelPath;
+  }
+
+  /** Fails if a file changes while it is read. */
+  async describe(path: string, kind: Entry['kind'], known?: Entry): Promise<Description> {
+    const { disk, config } = this.#context;
+    const { identity: choice, permCopy, timeCopy } = config.options;
+    const algorithm = kind === 'file' ? digestAlgorithm({ method: choice.method, value: '' }) : undefined;
+    const hashed = algorithm === undefined ? undefined : await disk.hash({ path, algorithm });
+    const entry = hashed?.entry ?? known ?? (await disk.inspect(path));
+    if (!entry) throw refusal('it is gone', 404);
+    if (kind === 'link') {
+      const target = this.#linkTarget(path, await readlink(path));
+      return { entry, content: target, members: { fileOp: { kind: 'link', target } } };
+    }
+    const mode = permCopy ? entry.mode.toString(8) : undefined;
+    if (kind === 'folder') return { entry, content: '', members: { fileOp: { kind: 'mkdir' }, mode } };
+    const mtime = timeCopy ? timeOf(entry) : undefined;
+    const identity = hashed
+      ? { method: choice.method, value: hashed.digest }
+      : standIn(choice.method, choice.value);
+    const content = hashed?.digest ?? `${entry.size} ${entry.mtime}`;
+    return { entry, content, members: { size: entry.size, identity, mode, mtime, atime: mtime } };
+  }
+
+  /** Resolves once the announcement is in the ledger: false if the flow's filters left it out after all. */
+  announce(address: Address, { entry, members }: Description, posting: Posting): Promise<boolean> {
+    return this.#submit(address, members, posting, entry);
+  }
+
+  async announceRemoval(address: Address, kind: Entry['kind'], posting: Posting): Promise<boolean> {
+    const fileOp: FileOp = { kind: kind === 'folder' ? 'rmdir' : 'remove' };
+    const wanted = address.relPath !== '' && isWantedEvent(this.#context.config.options, fileOp.kind);
+    return wanted && this.#submit(address, { fileOp }, posting, undefined);
+  }
+
+  async #submit(
+    address: Address,
+    members: Members,
+    { id, record }: Posting,
+    entry: Entry | undefined,
+  ): Promise<boolean> {
+    const { localPath, baseUrl, relPath } = address;
+    const { rename } = this.#settings();
+    const source = this.#context.config.options.source ?? this.#output.broker.user;
+    const message = {
+      pubTime: this.#nextTime(),
+      baseUrl,
+      relPath,
+      source,
+      id: id ?? randomUUID(),
+      rename: rename?.endsWith('/') ? rename + basename(localPath) : rename,
+      ...members,
+    };
+    // The time names the version even when it does not travel.
+    if (entry?.kind === 'file')
+      message.version = versionOf(message.mtime ? message : { ...message, mtime: timeOf(entry) });
+    return (await this.#pipeline.attempt({ message, exchange: '', localPath, record })) === 'passed on';
+  }
+
+  /** Strictly increasing, through restarts and clocks that are set back. */
+  #nextTime(): string {
+    latestMicros = Math.max(Date.now() * 1000, latestMicros + 1);
+    if (this.#clockSaved) {
+      this.#clockSaved = false;
+      void this.#context.ledger.commit(() => {
+        this.#clockSaved = true;
+        this.#clock.write(Math.max(latestMicros, this.#clock.read() ?? 0));
+      });
+    }
+    return formatTime(latestMicros);
+  }
+
+  /** An absolute target within the tree would mean nothing elsewhere, so it travels as a relative one. */
+  #linkTarget(path: string, target: string): string {
+    const { baseDir } = this.#settings();
+    const inTree = baseDir !== undefined && isWithin(baseDir, target);
+    return (inTree ? relative(dirname(path), target) : target).replaceAll(sep, '/');
+  }
+
+  /** These may hold dates, so they are expanded anew each second. */
+  #settings(): Expanded {
+    const at = Math.floor(Date.now() / 1000);
+    if (this.#expanded?.at === at) return this.#expanded;
+    const { config } = this.#context;
+    const { post_baseUrl, post_baseDir, rename } = config.options;
+    const expand = (text: string | undefined): string | undefined => text && expandSetting(config, text);
+    const baseDir = expand(post_baseDir);
+    const baseUrl = expand(post_baseUrl) ?? this.#output.broker.label;
+    return (this.#expanded = { at, baseUrl, baseDir: baseDir && resolve(baseDir), rename: expand(rename) });
+  }
+}
+
+function timeOf({ mtime }: Entry): string {
+  return formatTime(Math.round(mtime * 1000));
+}
+
+/** The identities that are not computed from the bytes. */
+function standIn(method: string, value: string | undefined): Identity | undefined {
+  if (method === 'random') return { method, value: String(randomInt(10_000)).padStart(4, '0') };
+  return method === 'none' || value === undefined ? undefined : { method, value };
+}

@@ -1,0 +1,15 @@
+export type { Broker, FlowConfig } from './config/flow-config.ts';
+export { ConfigError, flowConfigFromSettings, listFlowConfigs, loadFlowConfig } from './config/load.ts';
+export { describeConfig } from './config/show.ts';
+export { Failure } from './errors.ts';
+export type { Services } from './flow/context.ts';
+export type { Flow, LiveStatus } from './flow/flow.ts';
+export { findHome, type Home } from './home.ts';
+export type { LogSettings, LogTargets } from './log.ts';
+export type { Announcement, WireMessage } from './message/announcement.ts';
+export { decode, encode } from './message/codec.ts';
+export type { NodeControl, NodeStatus } from './node/control.ts';
+export { Node } from './node/node.ts';
+export { post, type PostRequest, type PostResult } from './node/posts.ts';
+export { closeServices, openServices } from './node/services.ts';
+export { type FlowStatus, readStatus } from './node/status.ts';

@@ -1,0 +1,127 @@
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
+import { pause } from '../async/waiting.ts';
+import type { FlowConfig } from '../config/flow-config.ts';
+import { loadFlowConfig } from '../config/load.ts';
+import { describe } from '../errors.ts';
+import type { Flow } from '../flow/flow.ts';
+import { isLocked } from '../ledger/lock.ts';
+import type { Node } from './node.ts';
+
+const CHECK_MS = 1000;
+
+interface Kept {
+  readonly files: readonly string[];
+  /** The state of those files when they were read. */
+  readonly stamp: string;
+  /** A changed state, seen once; it is acted on when it has held still. */
+  readonly pending?: string | undefined;
+  readonly flow: Flow | undefined;
+}
+
+function stampOf(files: readonly string[]): string {
+  const stamps = files.map((file) => {
+    try {
+      const { ino, size, mtimeMs } = statSync(file);
+      return `${ino}:${size}:${mtimeMs}`;
+    } catch {
+      return '';
+    }
+  });
+  return stamps.join();
+}
+
+/** Whether a config runs until it is stopped. */
+export function keepsRunning({ component, options }: FlowConfig): boolean {
+  return component !== 'post' || options.sleep > 0;
+}
+
+/** Keeps a node's flows as their config files say. A flow whose file goes bad runs on as it was. */
+export class ConfigKeeper {
+  readonly #node: Node;
+  readonly #configDir: string;
+  readonly #list: () => readonly string[];
+  readonly #started: (flow: Flow) => void;
+  readonly #kept = new Map<string, Kept>();
+
+  /** `list` gives the configs to run, by name or path. */
+  constructor(node: Node, configDir: string, list: () => readonly string[], started: (flow: Flow) => void) {
+    this.#node = node;
+    this.#configDir = configDir;
+    this.#list = list;
+    this.#started = started;
+  }
+
+  /** Starts the flows that read queues first, so that they miss nothing that a watch here sends. */
+  async start(): Promise<Flow[]> {
+    const isSource = (name: string): boolean => /^(watch|post)\//.test(name);
+    const names = this.#list();
+    for (const group of [names.filter((name) => !isSource(name)), names.filter(isSource)]) {
+      const flows: (Flow | undefined)[] = [];
+      for (const name of group) flows.push(await this.#load(name));
+      await Promise.all(flows.flatMap((flow) => flow?.firstAttempt() ?? []));
+    }
+    return [...this.#kept.values()].flatMap(({ flow }) => flow ?? []);
+  }
+
+  /** Takes over a flow that the caller has started from this config. */
+  keep(name: string, flow: Flow): void {
+    const { files } = flow.context.config;
+    this.#kept.set(name, { files, stamp: stampOf(files), flow });
+    this.#started(flow);
+  }
+
+  async follow(): Promise<void> {
+    const { stopping } = this.#node;
+    for (await pause(CHECK_MS, stopping); !stopping.aborted; await pause(CHECK_MS, stopping)) {
+      const names = this.#list();
+      for (const name of new Set([...names, ...this.#kept.keys()])) {
+        const kept: Kept = this.#kept.get(name) ?? {
+          files: [this.#fileOf(name)],
+          stamp: '',
+          flow: undefined,
+        };
+        const [stamp, seen] = [stampOf(kept.files), kept.pending];
+        this.#kept.set(name, { ...kept, pending: stamp });
+        if (stamp === kept.stamp || stamp !== seen || stopping.aborted) continue;
+        if (names.includes(name)) await this.#load(name);
+        else await this.#drop(name);
+      }
+    }
+  }
+
+  async #drop(name: string): Promise<void> {
+    this.#kept.get(name)?.flow?.context.log.info('stopping, since its config is gone');
+    this.#kept.delete(name);
+    await this.#node.remove(name);
+  }
+
+  async #load(name: string): Promise<Flow | undefined> {
+    const before = this.#kept.get(name);
+    let flow = before?.flow;
+    const shared = ['credentials.conf', 'default.conf', 'admin.conf'].map((file) =>
+      join(this.#configDir, file),
+    );
+    let files = before?.flow ? before.files : [this.#fileOf(name), ...shared];
+    let stamp = stampOf(files);
+    try {
+      const config = loadFlowConfig(name, { configDir: this.#configDir });
+      [files, stamp] = [config.files, stampOf(config.files)];
+      flow?.context.log.info('restarting, since its config has changed');
+      flow = undefined;
+      await this.#node.remove(config.name);
+      if (keepsRunning(config)) this.#started((flow = await this.#node.add(config)));
+    } catch (error) {
+      if (flow) flow.context.log.error(`running on with the config as it was: ${describe(error)}`);
+      else if (!this.#node.stopping.aborted) {
+        await this.#node.markFailed(name, error, !isLocked(this.#node.services.stateDir, name));
+      }
+    }
+    this.#kept.set(name, { files, stamp, flow });
+    return flow;
+  }
+
+  #fileOf(name: string): string {
+    return join(this.#configDir, `${name}.conf`);
+  }
+}

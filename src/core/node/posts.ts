@@ -1,0 +1,132 @@
+import { hash } from 'node:crypto';
+import { pause } from '../async/waiting.ts';
+import type { FlowConfig } from '../config/flow-config.ts';
+import { loadFlowConfig } from '../config/load.ts';
+import { describe, refusal } from '../errors.ts';
+import type { Counts } from '../flow/activity.ts';
+import type { Services } from '../flow/context.ts';
+import { Flow, type Ownership } from '../flow/flow.ts';
+import { assemble } from '../flow/presets.ts';
+import { PostPass } from '../gather/post.ts';
+import { Source } from '../gather/source.ts';
+import { type FlowRow, Note } from '../ledger/flows.ts';
+import { tryLock } from '../ledger/lock.ts';
+
+const PATIENCE_MS = 10_000;
+const KEYED_SLOTS = 64;
+const LOCK_POLL_MS = 50;
+const ADOPT_MS = 1000;
+
+const LEFT_BEHIND = `
+  SELECT id, name FROM flows
+  WHERE EXISTS (SELECT 1 FROM notes WHERE flow = flows.id AND name = 'post config')
+    AND (EXISTS (SELECT 1 FROM outbox WHERE flow = flows.id)
+      OR EXISTS (SELECT 1 FROM duties WHERE flow = flows.id AND stage = 'upload' AND due NOT NULL))`;
+
+export interface PostRequest {
+  readonly config: FlowConfig;
+  readonly configDir: string;
+  readonly paths: readonly string[];
+  /** Makes posting the same path again harmless. */
+  readonly key?: string | undefined;
+}
+
+export interface PostResult extends Counts {
+  /** Why some announcements are still in the ledger, to be sent by a later post or a running node. */
+  readonly unsent: string | undefined;
+}
+
+function configNote(services: Services, flow: number): Note<{ file: string; configDir: string }> {
+  return new Note(services.ledger, flow, 'post config');
+}
+
+/** A post is a single pass, whatever its config says of watching. */
+function onePass(config: FlowConfig): FlowConfig {
+  const options = { ...config.options, sleep: -1, fileAgeMin: 0 };
+  return { ...config, component: 'post', input: undefined, options: { ...options, download: false } };
+}
+
+/**
+ * Posts of one config run side by side in numbered slots, and each sends what a dead one left in its
+ * slot. One key always gets the same slot, so its repeats take turns.
+ */
+async function takeSlot(
+  stateDir: string,
+  { config, key }: PostRequest,
+  signal: AbortSignal,
+): Promise<Ownership> {
+  const keyed = key === undefined ? undefined : `k${hash('sha256', key, 'buffer').readUInt8() % KEYED_SLOTS}`;
+  for (let slot = 0; ; slot++) {
+    const name = `${config.name}#${keyed ?? slot}`;
+    const lock = tryLock(stateDir, name);
+    if (lock) return { name, lock };
+    if (keyed) await pause(LOCK_POLL_MS, signal);
+    signal.throwIfAborted();
+  }
+}
+
+/** Announces files and folders, and waits until the bus or pump has them. */
+export async function post(
+  services: Services,
+  request: PostRequest,
+  signal: AbortSignal,
+): Promise<PostResult> {
+  const config = onePass(request.config);
+  const { output } = config;
+  if (!output) throw refusal(`${config.name} has no post_broker line, naming where to announce`);
+  const flow = await Flow.start(
+    services,
+    config,
+    await takeSlot(services.stateDir, request, signal),
+    assemble,
+  );
+  const stop = (): void => void flow.stop();
+  signal.addEventListener('abort', stop);
+  try {
+    const failure = await flow.firstAttempt();
+    if (failure?.policy === 'refuse') throw failure;
+    const [file] = config.files;
+    if (file !== undefined)
+      void configNote(services, flow.context.id).save({ file, configDir: request.configDir });
+    await new PostPass(flow.context, new Source(flow.context, flow.pipeline, output), request.key).run(
+      request.paths,
+    );
+    const unsent = await flow.flush(Math.min(PATIENCE_MS, config.options.timeout), signal);
+    return { ...flow.context.activity.counts, unsent: signal.aborted ? 'stopped' : unsent };
+  } finally {
+    signal.removeEventListener('abort', stop);
+    await flow.stop();
+  }
+}
+
+/** Until `signal` aborts, finishes the work of posts that died or gave up. */
+export async function adoptPosts(services: Services, signal: AbortSignal): Promise<void> {
+  const complaints = new Set<string>();
+  for (; !signal.aborted; await pause(ADOPT_MS, signal)) {
+    const adoptions = services.ledger.all<FlowRow>(LEFT_BEHIND).map((row) =>
+      adopt(services, row, signal).catch((error) => {
+        const complaint = `cannot send what a post left: ${describe(error)}`;
+        if (!complaints.has(complaint)) services.logs.for(row.name).error(complaint);
+        complaints.add(complaint);
+      }),
+    );
+    await Promise.all(adoptions);
+  }
+}
+
+async function adopt(services: Services, { id, name }: FlowRow, signal: AbortSignal): Promise<void> {
+  const saved = configNote(services, id).read();
+  if (!saved) return;
+  const config = onePass(
+    loadFlowConfig(saved.file, { configDir: saved.configDir, defaultComponent: 'post' }),
+  );
+  const lock = tryLock(services.stateDir, name);
+  if (!lock) return;
+  const flow = await Flow.start(services, { ...config, notices: [] }, { name, lock }, assemble);
+  try {
+    // The slot is given back now and then, since a post with a key may be waiting for it.
+    await flow.flush(PATIENCE_MS, signal);
+  } finally {
+    await flow.stop();
+  }
+}
