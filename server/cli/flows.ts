@@ -1,0 +1,101 @@
+import { hash } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdirSync } from 'node:fs';
+import { basename, resolve } from 'node:path';
+import { parseBrokerAddress } from '../../src/core/config/broker-url.ts';
+import type { FlowConfig } from '../../src/core/config/flow-config.ts';
+import { flowConfigFromSettings, loadFlowConfig } from '../../src/core/config/load.ts';
+import { describe, refusal } from '../../src/core/errors.ts';
+import type { Flow } from '../../src/core/flow/flow.ts';
+import { ConfigKeeper, keepsRunning } from '../../src/core/node/config-keeper.ts';
+import type { Invocation } from './invocation.ts';
+import { postPaths } from './post.ts';
+import { runNode } from './running.ts';
+
+const FLUSH_PATIENCE_MS = 10_000;
+
+export async function foreground(call: Invocation, name: string): Promise<void> {
+  const config = loadFlowConfig(name, call.home);
+  if (keepsRunning(config)) await runFlow(call, config, name, config.name);
+  else await postPaths(call, name, [], undefined);
+}
+
+/** `watch DIR --via LINK` and `subscribe DIR --via LINK`. */
+export async function viaLink(
+  call: Invocation,
+  component: 'watch' | 'subscribe',
+  dir: string,
+  link: string,
+): Promise<void> {
+  const folder = resolve(dir);
+  const { user, host, port } = linkAddress(link);
+  // The name outlasts a new secret, so that a later run resumes the same queue and ledger rows.
+  const name = `${basename(folder)
+    .replaceAll(/[^\w-]/g, '_')
+    .slice(0, 40)}-${hash('sha256', `${folder} ${user} ${host} ${port}`).slice(0, 8)}`;
+  const settings =
+    component === 'watch'
+      ? ([
+          ['post_broker', link],
+          ['path', folder],
+          ['post_on_start', 'on'],
+        ] as const)
+      : ([
+          ['broker', link],
+          ['queueShare', '${RAND8}'],
+          ['directory', folder],
+          ['mirror', 'on'],
+        ] as const);
+  const config = flowConfigFromSettings(component, name, settings, call.home);
+  if (component === 'subscribe') mkdirSync(folder, { recursive: true });
+  await runFlow(
+    call,
+    config,
+    undefined,
+    component === 'watch' ? `watching ${folder}` : `receiving into ${folder}`,
+  );
+}
+
+function linkAddress(link: string): ReturnType<typeof parseBrokerAddress> {
+  try {
+    const address = parseBrokerAddress(link);
+    if (address.scheme === 'pitcher') return address;
+  } catch (error) {
+    throw refusal(`--via ${describe(error)}`);
+  }
+  throw refusal('--via takes a pitcher:// link; for a broker, write a config');
+}
+
+/** `source` names the config file to follow, if there is one. */
+function runFlow(
+  call: Invocation,
+  config: FlowConfig,
+  source: string | undefined,
+  details: string,
+): Promise<void> {
+  return runNode(call, config.options, config.name, async (run) => {
+    const { node } = run;
+    const finished = Promise.withResolvers<Flow>();
+    const ready = Promise.withResolvers<void>();
+    const started = (flow: Flow): void => {
+      void flow.gatherer?.finished.then(() => finished.resolve(flow));
+      void Promise.all([flow.gatherer?.ready, flow.firstAttempt()]).then(([, failure]) => {
+        if (failure?.policy !== 'refuse') ready.resolve();
+      });
+    };
+    const flow = await node.add(config);
+    const failure = await flow.firstAttempt();
+    if (failure?.policy === 'refuse') throw failure;
+    void ready.promise.then(() => run.ready(details));
+    if (source === undefined) started(flow);
+    else {
+      const keeper = new ConfigKeeper(node, call.home.configDir, () => [source], started);
+      keeper.keep(source, flow);
+      void keeper.follow();
+    }
+    const done = await Promise.race([finished.promise, once(node.stopping, 'abort').then(() => undefined)]);
+    const unsent = await done?.flush(FLUSH_PATIENCE_MS, node.stopping);
+    if (unsent !== undefined)
+      throw refusal(`some announcements wait in the ledger for the next run: ${unsent}`);
+  });
+}

@@ -1,0 +1,163 @@
+import { findPackageJSON } from 'node:module';
+import { readFileSync } from 'node:fs';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { hideSecrets } from '../../src/core/config/secrets.ts';
+import { describe } from '../../src/core/errors.ts';
+import { findHome } from '../../src/core/home.ts';
+import { type Invocation, printJson } from './invocation.ts';
+
+interface GlobalFlags {
+  readonly server?: boolean;
+  readonly configDir?: string;
+  readonly json?: boolean;
+  readonly logJson?: boolean;
+  readonly debug?: boolean;
+}
+
+const EXAMPLES = `
+To try it on this computer:
+  pitcher quickstart
+
+A CONFIG is component/name, such as subscribe/radar, or a path.
+PITCHER_HOME=DIR puts configs in DIR/config and state in DIR/state.`;
+
+function version(): string {
+  const file = findPackageJSON(import.meta.url) ?? '';
+  return (JSON.parse(readFileSync(file, 'utf8')) as { version: string }).version;
+}
+
+function postKey(text: string): string {
+  if (text.length === 0 || text.length > 200) throw new InvalidArgumentError('It takes 1 to 200 characters.');
+  return text;
+}
+
+// Each command imports its own code, so that none pays for another's libraries.
+function define(program: Command, call: () => Invocation): void {
+  program
+    .command('quickstart')
+    .description('run a pump, a watched DIR/outbox and a subscribed DIR/inbox')
+    .argument('[DIR]', 'where to make the two folders', '.')
+    .action(async (dir: string) => (await import('./quickstart.ts')).quickstart(call(), dir));
+  program
+    .command('foreground')
+    .description('run one flow')
+    .argument('<CONFIG>')
+    .action(async (name: string) => (await import('./flows.ts')).foreground(call(), name));
+  for (const [component, description] of [
+    ['watch', 'send what is and what arrives in DIR to a pump'],
+    ['subscribe', "receive a pump's files into DIR"],
+  ] as const) {
+    program
+      .command(component)
+      .description(description)
+      .argument('<DIR>')
+      .requiredOption('--via <LINK>', 'a link from "pitcher user add"')
+      .action(async (dir: string, { via }: { via: string }) =>
+        (await import('./flows.ts')).viaLink(call(), component, dir, via),
+      );
+  }
+  program
+    .command('post')
+    .description('announce files and folders once')
+    .argument('[PATH...]')
+    .requiredOption('-c, --config <CONFIG>', 'a post config')
+    .option('--id <KEY>', 'posting the same KEY and path again has no second effect', postKey)
+    .action(async (paths: string[], flags: { config: string; id?: string }) =>
+      (await import('./post.ts')).postPaths(call(), flags.config, paths, flags.id),
+    );
+  program
+    .command('status')
+    .description('show the state of every flow')
+    .action(async () => (await import('./status.ts')).status(call()));
+  program
+    .command('retry')
+    .description('list the files given up on; with flow names or --all, try them again')
+    .argument('[FLOW...]')
+    .option('--all', 'try again in every flow')
+    .action(async (flows: string[], { all = false }: { all?: boolean }) =>
+      (await import('./retry.ts')).retry(call(), flows, all),
+    );
+  program
+    .command('check')
+    .description('check configs, with no network; all of them if none is named')
+    .argument('[CONFIG...]')
+    .action(async (names: string[]) => (await import('./configs.ts')).check(call(), names));
+  program
+    .command('show')
+    .description('print a config with every default applied')
+    .argument('<CONFIG>')
+    .action(async (name: string) => (await import('./configs.ts')).show(call(), name));
+  defineUser(program.command('user').description("manage the pump's users"), call);
+}
+
+function defineUser(user: Command, call: () => Invocation): void {
+  const commands = (): Promise<typeof import('./users.ts')> => import('./users.ts');
+  const role = new Option('--role <ROLE>', 'a source sends and receives; a feeder is another pump');
+  user
+    .command('add')
+    .description('add a user, and print their link')
+    .argument('<NAME>')
+    .addOption(role.choices(['source', 'subscriber', 'feeder']).makeOptionMandatory())
+    .option('--allow <URL...>', 'let the pump pull their files from below these URLs')
+    .action(async (name: string, flags: { role: 'source' | 'subscriber' | 'feeder'; allow?: string[] }) =>
+      (await commands()).add(call(), name, flags.role, flags.allow ?? []),
+    );
+  user
+    .command('list')
+    .description('list the users')
+    .action(async () => (await commands()).list(call()));
+  user
+    .command('rotate')
+    .description('print a new link, and end the old one')
+    .argument('<NAME>')
+    .action(async (name: string) => (await commands()).rotate(call(), name));
+  user
+    .command('allow')
+    .description("set the URLs from below which the pump may pull a user's files")
+    .argument('<NAME>')
+    .argument('[URL...]')
+    .action(async (name: string, urls: string[]) => (await commands()).allow(call(), name, urls));
+  user
+    .command('remove')
+    .description('remove a user')
+    .argument('<NAME>')
+    .action(async (name: string) => (await commands()).remove(call(), name));
+}
+
+export async function main(argv: readonly string[]): Promise<void> {
+  const program = new Command('pitcher')
+    .description('Real-time file distribution for science and weather')
+    .version(version())
+    .option('--server', 'run every flow, and a pump if there is a pump.conf or no config at all')
+    .option('--config-dir <DIR>', "read another config tree, such as sr3's")
+    .option('--json', 'print JSON alone on standard output')
+    .option('--log-json', 'log in JSON')
+    .option('--debug', 'log in detail')
+    .configureOutput({ outputError: (text, write) => write(hideSecrets(text)) })
+    .addHelpText('after', EXAMPLES);
+  const call = (): Invocation => {
+    const { configDir, json = false, logJson = false, debug = false } = program.opts<GlobalFlags>();
+    return { home: findHome(configDir), json, logJson, debug };
+  };
+  define(program, call);
+  program.allowExcessArguments().action(async ({ server }: GlobalFlags) => {
+    if (program.args.length > 0)
+      program.error(`error: unknown command '${program.args[0]}'; see pitcher --help`);
+    if (!server) program.help({ error: true });
+    await (await import('./server.ts')).server(call());
+  });
+
+  // A closed pipe, as after `| head`, is no reason to stop moving files.
+  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+  try {
+    await program.parseAsync(argv);
+  } catch (error) {
+    const { json, debug } = call();
+    const message = hideSecrets(debug && error instanceof Error ? (error.stack ?? '') : describe(error));
+    if (json) printJson({ error: message });
+    process.stderr.write(`pitcher: ${message}\n`);
+    process.exitCode = 1;
+  }
+  // Whatever a library still has open must not keep a finished command alive.
+  process.stdout.write('', () => process.stderr.write('', () => process.exit()));
+}

@@ -1,0 +1,76 @@
+import { once } from 'node:events';
+import { join } from 'node:path';
+import type { Services } from '../../src/core/flow/context.ts';
+import type { LogSettings } from '../../src/core/log.ts';
+import { Node } from '../../src/core/node/node.ts';
+import { closeServices, openServices } from '../../src/core/node/services.ts';
+import type { Invocation } from './invocation.ts';
+
+export interface Run {
+  readonly node: Node;
+  /** Prints the line that scripts wait for. */
+  ready(details: string): void;
+}
+
+/** Aborts at the first SIGINT or SIGTERM. A second one ends the process at once. */
+export function stopSignal(): AbortSignal {
+  const stop = new AbortController();
+  let firstAt = 0;
+  for (const name of ['SIGINT', 'SIGTERM'] as const) {
+    process.on(name, () => {
+      // npm passes on a Ctrl-C that the terminal has sent us too.
+      if (stop.signal.aborted && performance.now() - firstAt > 1000) process.exit(1);
+      firstAt ||= performance.now();
+      stop.abort(new Error(`stopped by ${name}`));
+    });
+  }
+  return stop.signal;
+}
+
+/** Logs go to standard error, and to a rotating file if `logName` is given. */
+export async function withServices<Result>(
+  call: Invocation,
+  settings: LogSettings & { readonly logStdout?: boolean },
+  logName: string | undefined,
+  work: (services: Services) => Promise<Result>,
+): Promise<Result> {
+  const { stateDir } = call.home;
+  const services = openServices(
+    stateDir,
+    { ...settings, logJson: call.logJson || settings.logJson },
+    {
+      stream: settings.logStdout && !call.json ? process.stdout : process.stderr,
+      file: logName && join(stateDir, 'log', `${logName.replaceAll(/[^\w.-]/g, '_')}.log`),
+      debug: call.debug,
+    },
+  );
+  try {
+    return await work(services);
+  } finally {
+    await closeServices(services);
+  }
+}
+
+/** Runs a node until `work` ends or a signal comes, then stops it cleanly. */
+export function runNode(
+  call: Invocation,
+  settings: LogSettings,
+  logName: string,
+  work: (run: Run) => Promise<void>,
+): Promise<void> {
+  const stopped = once(stopSignal(), 'abort');
+  return withServices(call, settings, logName, async (services) => {
+    const node = new Node(services);
+    const ready = (details: string): void => {
+      if (node.stopping.aborted) return;
+      process.stdout.write(call.json ? `${JSON.stringify({ ready: details })}\n` : `ready: ${details}\n`);
+    };
+    const working = work({ node, ready });
+    try {
+      await Promise.race([working, stopped]);
+    } finally {
+      working.catch(() => {});
+      await node.stop();
+    }
+  });
+}

@@ -1,0 +1,91 @@
+import type { IncomingMessage, Server, ServerResponse } from 'node:http';
+import type { Duplex } from 'node:stream';
+import { WebSocketServer } from 'ws';
+import type { Bus } from '../../src/core/bus/bus.ts';
+import { asFailure, refusal } from '../../src/core/errors.ts';
+import { ENDPOINT } from '../../src/core/link/protocol.ts';
+import type { Log } from '../../src/core/log.ts';
+import { BusSession } from './bus-session.ts';
+import { reply } from './replies.ts';
+import type { Tree } from './tree.ts';
+import { takeBatch, type TakeOffer, takeStream } from './uploads.ts';
+import type { User, Users } from './users.ts';
+
+const MAX_FRAME_BYTES = 2 ** 20;
+
+export interface FrontParts {
+  readonly log: Log;
+  readonly users: Users;
+  readonly tree: Tree;
+  readonly urls: readonly string[];
+  readonly offersOf: (user: User) => TakeOffer;
+  readonly openBus: (stop: AbortSignal) => Promise<Bus>;
+}
+
+/** Routes the pump's one port: the public tree to anyone, and everything else behind a login. */
+export class Front {
+  readonly #parts: FrontParts;
+  readonly #webSockets = new WebSocketServer({ noServer: true, maxPayload: MAX_FRAME_BYTES });
+
+  constructor(server: Server, parts: FrontParts) {
+    this.#parts = parts;
+    server.on('upgrade', (request, socket, head) => this.#upgrade(request, socket, head));
+    server.on('request', (request, response) => {
+      this.#route(request, response).catch((error) => {
+        const { policy, code, message } = asFailure(error);
+        if (code === 401) response.setHeader('www-authenticate', 'Basic realm="pitcher"');
+        if (code === 413) response.setHeader('connection', 'close');
+        if (policy === 'refuse') return reply(response, code ?? 403, message);
+        if (!request.socket.destroyed)
+          parts.log.warn(`cannot answer ${request.method} ${request.url}: ${message}`);
+        reply(response, 500, 'the pump could not answer');
+      });
+    });
+  }
+
+  dropLinks(): void {
+    for (const webSocket of this.#webSockets.clients) webSocket.terminate();
+  }
+
+  async #route(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { tree, users, offersOf } = this.#parts;
+    const [, pathname = '', query = ''] = /^([^?]*)\??(.*)$/s.exec(request.url ?? '') ?? [];
+    const reads = request.method === 'GET' || request.method === 'HEAD';
+    if (reads && !pathname.startsWith('/.pitcher/')) return tree.servePublic(request, response, pathname);
+
+    const user = users.authenticate(request.headers.authorization);
+    if (!user) throw refusal('this needs a login, and the link given is not valid', 401);
+    const sending = (): TakeOffer => {
+      if (user.role === 'subscriber') throw refusal(`${user.name} is a subscriber, and may not send files`);
+      return offersOf(user);
+    };
+    switch (`${request.method} ${pathname}`) {
+      case `POST ${ENDPOINT.fetch}`:
+        return tree.serveBatch(request, response);
+      case `GET ${ENDPOINT.file}`:
+        return tree.serveFile(response, new URLSearchParams(query).get('path') ?? '');
+      case `POST ${ENDPOINT.offer}`:
+        return takeBatch(request, response, sending());
+      case `PUT ${ENDPOINT.upload}`:
+        return takeStream(request, response, sending());
+      default:
+        throw refusal('the pump takes no such request', reads ? 404 : 405);
+    }
+  }
+
+  #upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void {
+    const { users, urls, openBus } = this.#parts;
+    const { authorization } = request.headers;
+    const user = users.authenticate(authorization);
+    if (!user) {
+      socket
+        .on('error', () => {})
+        .end('HTTP/1.1 401 Unauthorized\r\nconnection: close\r\n\r\n', () => socket.destroy());
+      return;
+    }
+    const isStillLoggedIn = (): boolean => users.authenticate(authorization) !== undefined;
+    this.#webSockets.handleUpgrade(request, socket, head, (webSocket) => {
+      new BusSession(webSocket, socket, { user, urls, openBus, isStillLoggedIn });
+    });
+  }
+}

@@ -1,0 +1,123 @@
+import { createReadStream } from 'node:fs';
+import { readdir, stat } from 'node:fs/promises';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { join, relative, sep } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import escapeHtml from 'escape-html';
+import send from 'send';
+import { z } from 'zod';
+import { Confinement } from '../../src/core/disk/confinement.ts';
+import type { Disk } from '../../src/core/disk/disk.ts';
+import { asFailure, refusal } from '../../src/core/errors.ts';
+import type { PathRecords } from '../../src/core/ledger/paths.ts';
+import { NO_BYTES, pack, type Parcel } from '../../src/core/link/parcels.ts';
+import { CODE, MAX_BATCH_FILES, type Receipt } from '../../src/core/link/protocol.ts';
+import { encodePath } from '../../src/core/transport/transport.ts';
+import { parsed, readBody, reply } from './replies.ts';
+
+const CHUNK_BYTES = 2 ** 20;
+const NOT_FOUND = refusal('not found', 404);
+const pathsSchema = z.array(z.string()).max(MAX_BATCH_FILES);
+
+function isHidden(name: string): boolean {
+  return name.startsWith('.');
+}
+
+/** Serves the pump's files: to anyone over plain GET, and to links by their own quicker ways. */
+export class Tree {
+  readonly #root: string;
+  readonly #disk: Disk;
+  readonly #stored: PathRecords;
+
+  constructor(root: string, disk: Disk, stored: PathRecords) {
+    this.#root = root;
+    this.#disk = disk;
+    this.#stored = stored;
+  }
+
+  /** GET and HEAD, with ranges and index pages. Hidden names, and so partial files, are never served. */
+  async servePublic(request: IncomingMessage, response: ServerResponse, pathname: string): Promise<void> {
+    const relPath = decodePath(pathname);
+    if (relPath.split('/').some(isHidden)) throw NOT_FOUND;
+    const { real, isFolder } = await this.#resolve(relPath);
+    const inside = relative(new Confinement().resolve(this.#root, this.#root), real).split(sep);
+    if (inside.some(isHidden)) throw NOT_FOUND;
+    // What users upload must not run as a page of this origin.
+    response.setHeader('content-security-policy', 'sandbox').setHeader('x-content-type-options', 'nosniff');
+    if (!isFolder) {
+      send(request, `/${encodePath(inside.join('/'))}`, { root: this.#root, index: false }).pipe(response);
+    } else if (pathname.endsWith('/')) {
+      response
+        .writeHead(200, { 'content-type': 'text/html; charset=utf-8' })
+        .end(await indexPage(real, relPath));
+    } else {
+      reply(response.setHeader('location', `/${encodePath(relPath)}/`), 301, 'moved');
+    }
+  }
+
+  async serveFile(response: ServerResponse, relPath: string): Promise<void> {
+    const { real, isFolder } = await this.#resolve(relPath);
+    if (isFolder) throw NOT_FOUND;
+    await pipeline(createReadStream(real, { highWaterMark: CHUNK_BYTES }), response).catch(() =>
+      response.destroy(),
+    );
+  }
+
+  async serveBatch(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const paths = parsed(pathsSchema, await readBody(request));
+    response.end(pack(await Promise.all(paths.map((relPath) => this.#parcel(relPath)))));
+  }
+
+  async #parcel(relPath: string): Promise<Parcel<Receipt>> {
+    try {
+      const bytes = await this.#disk.readSmall({ root: this.#root, path: this.#pathOf(relPath) });
+      if (bytes) return { label: { code: CODE.found }, bytes };
+      return { label: { code: CODE.wrongBytes, message: 'the file is larger now' }, bytes: NO_BYTES };
+    } catch (error) {
+      const missing = asFailure(error).code !== undefined;
+      const label = missing
+        ? { code: CODE.notFound, message: 'not found' }
+        : { code: CODE.tryAgain, message: 'cannot be read' };
+      return { label, bytes: NO_BYTES };
+    }
+  }
+
+  /** A hidden name is served only if a source sent that very file. */
+  #pathOf(relPath: string): string {
+    const names = relPath.split('/');
+    if (relPath.includes('\0') || (sep !== '/' && relPath.includes(sep)) || names.includes('..'))
+      throw NOT_FOUND;
+    const path = join(this.#root, relPath);
+    if (names.some(isHidden) && !this.#stored.get(path)?.stamp) throw NOT_FOUND;
+    return path;
+  }
+
+  async #resolve(relPath: string): Promise<{ real: string; isFolder: boolean }> {
+    try {
+      const real = new Confinement().resolve(this.#root, this.#pathOf(relPath));
+      const stats = await stat(real);
+      if (stats.isFile() || stats.isDirectory()) return { real, isFolder: stats.isDirectory() };
+    } catch {
+      // Why a path cannot be had is none of the caller's business.
+    }
+    throw NOT_FOUND;
+  }
+}
+
+function decodePath(pathname: string): string {
+  try {
+    return decodeURIComponent(pathname);
+  } catch {
+    throw refusal('the path is not valid percent-encoded UTF-8', 400);
+  }
+}
+
+async function indexPage(folder: string, relPath: string): Promise<string> {
+  const entries = (await readdir(folder, { withFileTypes: true })).filter(({ name }) => !isHidden(name));
+  const links = entries.map((entry) => {
+    const slash = entry.isDirectory() ? '/' : '';
+    return `<a href="${escapeHtml(encodeURIComponent(entry.name))}${slash}">${escapeHtml(entry.name)}${slash}</a>`;
+  });
+  const title = `Index of ${escapeHtml(relPath)}`;
+  return `<!doctype html>\n<title>${title}</title>\n<h1>${title}</h1>\n<pre>\n${links.join('\n')}\n</pre>\n`;
+}

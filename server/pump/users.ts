@@ -1,0 +1,123 @@
+import { hash, randomBytes, timingSafeEqual } from 'node:crypto';
+import { refusal } from '../../src/core/errors.ts';
+import type { Ledger } from '../../src/core/ledger/ledger.ts';
+
+export const ROLES = ['source', 'subscriber', 'feeder'] as const;
+export type Role = (typeof ROLES)[number];
+
+export interface User {
+  readonly name: string;
+  readonly role: Role;
+  /** The pump pulls this user's files only from below these URLs. */
+  readonly pullUrls: readonly string[];
+}
+
+interface UserRow {
+  readonly name: string;
+  readonly role: Role;
+  readonly secret_hash: string;
+  readonly pull_urls: string;
+}
+
+// A name is a folder, and the start of queue names, where a dot ends it.
+const NAME = /^[a-z\d][\w-]{0,63}$/i;
+
+/** Secrets are long and random, so a plain hash protects them and every request can afford it. */
+function hashOf(secret: string): string {
+  return hash('sha256', secret);
+}
+
+function userOf({ name, role, pull_urls }: UserRow): User {
+  return { name, role, pullUrls: JSON.parse(pull_urls) as string[] };
+}
+
+function pullUrl(text: string): string {
+  const url = URL.parse(text);
+  if (!url || !/^https?:$/.test(url.protocol)) throw refusal(`${text} is not an http:// or https:// URL`);
+  return url.origin + `${url.pathname}/`.replaceAll(/\/+/g, '/');
+}
+
+export function mayPull({ pullUrls }: User, url: URL): boolean {
+  // A server may decode these before it resolves `..`.
+  if (/%2f|%5c/i.test(url.pathname)) return false;
+  return pullUrls.some((allowed) => (url.origin + url.pathname).startsWith(allowed));
+}
+
+/** The pump's users. They are read from the ledger each time, so a change takes effect at once. */
+export class Users {
+  readonly #ledger: Ledger;
+
+  constructor(ledger: Ledger) {
+    this.#ledger = ledger;
+  }
+
+  /** Returns the new user's secret. */
+  add(name: string, role: Role, pullUrls: readonly string[] = []): string {
+    if (!NAME.test(name))
+      throw refusal(
+        'a user name is up to 64 letters, digits, "_" and "-", and starts with a letter or digit',
+      );
+    const urls = JSON.stringify(pullUrls.map(pullUrl));
+    return this.#ledger.transaction(() => {
+      const { changes } = this.#ledger.run(
+        "INSERT OR IGNORE INTO users VALUES (?, ?, '', ?)",
+        name,
+        role,
+        urls,
+      );
+      if (changes === 0)
+        throw refusal(`the user ${name} exists; "pitcher user rotate ${name}" prints a new link`);
+      return this.rotate(name);
+    });
+  }
+
+  /** Returns the new secret. */
+  rotate(name: string): string {
+    const secret = randomBytes(24).toString('hex');
+    this.#change(name, 'UPDATE users SET secret_hash = ? WHERE name = ?', hashOf(secret));
+    return secret;
+  }
+
+  allowPulls(name: string, pullUrls: readonly string[]): void {
+    this.#change(
+      name,
+      'UPDATE users SET pull_urls = ? WHERE name = ?',
+      JSON.stringify(pullUrls.map(pullUrl)),
+    );
+  }
+
+  remove(name: string): void {
+    this.#change(name, 'DELETE FROM users WHERE name = ?');
+  }
+
+  list(): User[] {
+    return this.#ledger.all<UserRow>('SELECT * FROM users ORDER BY name').map(userOf);
+  }
+
+  find(name: string): User | undefined {
+    const row = this.#row(name);
+    return row && userOf(row);
+  }
+
+  /** The user that an `Authorization` header proves, if any. */
+  authenticate(header: string | undefined): User | undefined {
+    const login = Buffer.from(/^Basic (.*)$/i.exec(header ?? '')?.[1] ?? '', 'base64').toString();
+    const [, name = '', secret = ''] = /^([^:]*):(.*)$/s.exec(login) ?? [];
+    return this.check(name, secret);
+  }
+
+  check(name: string, secret: string): User | undefined {
+    const row = this.#row(name);
+    return row && timingSafeEqual(Buffer.from(row.secret_hash), Buffer.from(hashOf(secret)))
+      ? userOf(row)
+      : undefined;
+  }
+
+  #row(name: string): UserRow | undefined {
+    return this.#ledger.get('SELECT * FROM users WHERE name = ?', name);
+  }
+
+  #change(name: string, sql: string, ...values: string[]): void {
+    if (this.#ledger.run(sql, ...values, name).changes === 0) throw refusal(`there is no user ${name}`, 404);
+  }
+}
