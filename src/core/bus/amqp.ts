@@ -1,5 +1,6 @@
-import { isIP } from 'node:net';
+import { isIP, type Socket } from 'node:net';
 import { type Channel, type ChannelModel, type ConfirmChannel, connect } from 'amqplib';
+import { coalesceWrites } from '../async/coalesce.ts';
 import { waitAtMost } from '../async/waiting.ts';
 import type { Broker } from '../config/flow-config.ts';
 import { asFailure, describe, refusal } from '../errors.ts';
@@ -41,6 +42,7 @@ export async function openAmqp(
       },
       socketOptions,
     );
+    coalesceWrites((model.connection as unknown as { stream: Socket }).stream);
     return new AmqpBus(model, socket, warn);
   } catch (error) {
     abort();

@@ -5,7 +5,7 @@ import type { Attributes, Change, Target } from './change.ts';
 import { Confinement } from './confinement.ts';
 import { entryOf, stampOf } from './entry.ts';
 import { inspect } from './reading.ts';
-import { syncFile, syncFolder } from './syncing.ts';
+import { type OpenFile, syncFiles, syncFolders } from './syncing.ts';
 
 const { O_WRONLY, O_CREAT, O_TRUNC, O_NOFOLLOW } = fs.constants;
 export const TEMPORARY_FLAGS: number = O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW;
@@ -13,6 +13,7 @@ export const TEMPORARY_FLAGS: number = O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW
 /** One change on its way through a batch. */
 interface Step extends Change {
   fd: number | undefined;
+  device: number;
   /** The stamp of what now has the name, or nothing after a removal. */
   stamp: string | undefined;
   error: unknown;
@@ -30,15 +31,14 @@ export async function commitChanges(
     target,
     action,
     fd: undefined,
+    device: 0,
     stamp: undefined,
     error: undefined,
   }));
   for (const step of steps) attempt(step, () => batch.write(step));
-  await Promise.all(
-    steps.map(async (step) => {
-      if (step.fd !== undefined) step.error ??= await syncFile(step.fd);
-    }),
-  );
+  const written = steps.filter((step): step is Step & OpenFile => step.fd !== undefined && !step.error);
+  const syncErrors = await syncFiles(written);
+  written.forEach((step, index) => (step.error = syncErrors[index]));
   for (const step of steps) attempt(step, () => batch.name(step));
   const folderError = await batch.syncFolders();
   return steps.map(({ stamp, error = folderError }) =>
@@ -78,7 +78,9 @@ class Batch {
     step.fd = fs.openSync(target.temporary, action.bytes ? TEMPORARY_FLAGS : O_WRONLY | O_NOFOLLOW);
     if (action.bytes) fs.writeFileSync(step.fd, action.bytes);
     applyAttributes(step.fd, action);
-    step.stamp = stampOf(entryOf(fs.fstatSync(step.fd)));
+    const entry = entryOf(fs.fstatSync(step.fd));
+    step.stamp = stampOf(entry);
+    step.device = entry.device;
   }
 
   name(step: Step): void {
@@ -94,9 +96,8 @@ class Batch {
     }
   }
 
-  async syncFolders(): Promise<unknown> {
-    const errors = await Promise.all([...this.#changed].map(syncFolder));
-    return errors.find((error) => error !== undefined);
+  syncFolders(): Promise<unknown> {
+    return syncFolders(this.#changed);
   }
 
   #operate({ target, action }: Change): void {

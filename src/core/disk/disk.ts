@@ -21,7 +21,7 @@ export class Disk {
   readonly #readSmall = this.#queue('readSmall', 4, 256);
   readonly #hashSmall = this.#queue('hashSmall', 4, 256);
   readonly #hashLarge = this.#queue('hashLarge', 8, 1);
-  readonly #commit = this.#queue('commit', 2, 256);
+  readonly #commit = this.#queue('commit', 2, 500);
   readonly #openForWriting = this.#queue('openForWriting', 1, 1);
 
   /** Starts the thread now, so that the first file does not wait for it. */

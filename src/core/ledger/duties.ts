@@ -37,15 +37,20 @@ export interface SetAside {
 export class DutyRecords {
   readonly #ledger: Ledger;
   readonly #scope: readonly [flow: number, stage: Stage];
+  /** Spares a flow that has had no failure a query for each file. Only the owner adds rows. */
+  #everAny: boolean;
 
   constructor(ledger: Ledger, flow: number, stage: Stage) {
     this.#ledger = ledger;
     this.#scope = [flow, stage];
+    this.#everAny =
+      ledger.get('SELECT 1 FROM duties WHERE flow = ? AND stage = ?', flow, stage) !== undefined;
   }
 
   /** Returns false for a repeat of a duty that is already there. */
   insert(duty: NewDuty, { due, attempts, failingSince, error }: Schedule): boolean {
     const { path, key, origin, time, exchange, message } = duty;
+    this.#everAny = true;
     const sql = 'INSERT OR IGNORE INTO duties VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)';
     const values = [path, key, origin, time, exchange, message, due, attempts, failingSince, error];
     return this.#ledger.run(sql, ...this.#scope, ...values).changes > 0;
@@ -94,6 +99,7 @@ export class DutyRecords {
 
   /** Drops the duties on `path` that a finished operation of this order makes needless. */
   removeUpTo(path: string, { origin, time }: Order): void {
+    if (!this.#everAny) return;
     const sql = 'DELETE FROM duties WHERE flow = ? AND stage = ? AND path = ? AND origin = ? AND time <= ?';
     this.#ledger.run(sql, ...this.#scope, path, origin, time);
   }

@@ -1,4 +1,5 @@
-import { type Dispatcher, Pool } from 'undici';
+import { buildConnector, type Dispatcher, Pool } from 'undici';
+import { coalesceWrites } from '../async/coalesce.ts';
 import { systemCode } from '../errors.ts';
 import { Gate } from './gate.ts';
 import { statusFailure } from './http-response.ts';
@@ -11,6 +12,15 @@ const REST_MS = 60_000;
 
 /** Servers known to answer pipelined requests correctly. */
 export const PIPELINING_SERVERS = /^(nginx|openresty|apache)\b/i;
+
+function coalescingConnector(): buildConnector.connector {
+  const connect = buildConnector({ allowH2: false });
+  return (options, done) =>
+    connect(options, (...result) => {
+      if (result[1]) coalesceWrites(result[1]);
+      done(...result);
+    });
+}
 
 /** The quick way to small files: many requests on one connection, with no streams. */
 export class HttpPipeline {
@@ -38,6 +48,7 @@ export class HttpPipeline {
   #dispatch(path: string, headers: Record<string, string>, size: number): Promise<Uint8Array | undefined> {
     if (!this.#pool && performance.now() < this.#restUntil) return Promise.resolve(undefined);
     this.#pool ??= new Pool(this.#origin, {
+      connect: coalescingConnector(),
       connections: CONNECTIONS,
       pipelining: DEPTH,
       headersTimeout: PATIENCE_MS,
