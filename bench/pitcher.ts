@@ -6,7 +6,7 @@ import { createInterface } from 'node:readline';
 import { promisify } from 'node:util';
 import type { Running, Side } from './side.ts';
 
-const CLI = join(import.meta.dirname, '../dist/server/cli/pitcher.js');
+const CLI = join(import.meta.dirname, '../dist/bin/pitcher.js');
 
 export function writeConfig(home: string, name: string, text: string): void {
   const file = join(home, 'config', `${name}.conf`);

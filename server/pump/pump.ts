@@ -50,7 +50,7 @@ export async function startPump(node: Node, config: PumpConfig, configDir: strin
   const { ledger, disk } = node.services;
   const users = new Users(ledger);
   mkdirSync(config.directory, { recursive: true });
-  void disk.warm();
+  disk.warm();
   const server = await listen(config, ledger);
   // Nothing can be answered until the intake runs.
   const early = (socket: { destroy(): void }): void => socket.destroy();

@@ -1,4 +1,6 @@
-import winston from 'winston';
+import { createRequire } from 'node:module';
+import type { Logger } from 'winston';
+import { waitAtMost } from './async/waiting.ts';
 import { hideSecrets } from './config/secrets.ts';
 import { printable } from './printable.ts';
 
@@ -19,17 +21,18 @@ export interface LogTargets {
 }
 
 const RANK: Readonly<Record<LogLevel, number>> = { critical: 0, error: 1, warning: 2, info: 3, debug: 4 };
+const CLOSE_MS = 1000;
 const ROTATE_BYTES = 20 * 2 ** 20;
 
 /** Writes under one flow's name, at that flow's level. */
 export class Log {
-  readonly #logger: winston.Logger;
+  readonly #sink: (level: LogLevel, line: string) => void;
   readonly #flow: string;
   readonly #rank: number;
   readonly #json: boolean;
 
-  constructor(logger: winston.Logger, flow: string, level: LogLevel, json: boolean) {
-    this.#logger = logger;
+  constructor(sink: (level: LogLevel, line: string) => void, flow: string, level: LogLevel, json: boolean) {
+    this.#sink = sink;
     this.#flow = flow;
     this.#rank = RANK[level];
     this.#json = json;
@@ -40,10 +43,10 @@ export class Log {
   }
 
   write(level: LogLevel, text: string): void {
-    if (RANK[level] > this.#rank || !this.#logger.writable) return;
+    if (RANK[level] > this.#rank) return;
     const time = new Date().toISOString();
     const message = hideSecrets(text);
-    this.#logger.log(
+    this.#sink(
       level,
       this.#json
         ? JSON.stringify({ time, level, flow: this.#flow, message })
@@ -64,51 +67,51 @@ export class Log {
   }
 }
 
+function openLogger({ logRotateCount }: LogSettings, { stream, file }: LogTargets): Logger {
+  const { createLogger, format, transports } = createRequire(import.meta.url)(
+    'winston',
+  ) as typeof import('winston');
+  const logger = createLogger({
+    levels: RANK,
+    level: 'debug',
+    silent: !stream && !file,
+    format: format.printf(({ message }) => String(message)),
+  });
+  // A log that cannot be written, as on a full disk, must not stop the data.
+  logger.on('error', () => {});
+  if (stream) logger.add(new transports.Stream({ stream }));
+  if (file) {
+    const rotation = { maxsize: ROTATE_BYTES, maxFiles: logRotateCount + 1, tailable: true };
+    logger.add(new transports.File({ filename: file, options: { flags: 'a', mode: 0o600 }, ...rotation }));
+  }
+  return logger;
+}
+
 /** The log of one process. */
 export class LogBook {
-  readonly #logger: winston.Logger;
   readonly #settings: LogSettings;
-  readonly #debug: boolean;
+  readonly #targets: LogTargets;
+  #logger: Logger | undefined;
 
-  constructor(settings: LogSettings, { stream, file, debug = false }: LogTargets) {
-    this.#debug = debug;
+  constructor(settings: LogSettings, targets: LogTargets) {
     this.#settings = settings;
-    this.#logger = winston.createLogger({
-      levels: RANK,
-      level: 'debug',
-      silent: !stream && !file,
-      format: winston.format.printf(({ message }) => String(message)),
-    });
-    // A log that cannot be written, as on a full disk, must not stop the data.
-    this.#logger.on('error', () => {});
-    if (stream) this.#logger.add(new winston.transports.Stream({ stream }));
-    if (file) {
-      const maxFiles = settings.logRotateCount + 1;
-      const options = { flags: 'a', mode: 0o600 };
-      this.#logger.add(
-        new winston.transports.File({
-          filename: file,
-          maxsize: ROTATE_BYTES,
-          maxFiles,
-          tailable: true,
-          options,
-        }),
-      );
-    }
+    this.#targets = targets;
+    // A short command with nothing to say never loads winston, which is a good part of its start-up.
+    if (targets.file) this.#logger = openLogger(settings, targets);
   }
 
   for(flow: string, settings: LogSettings = this.#settings): Log {
-    return new Log(
-      this.#logger,
-      flow,
-      this.#debug ? 'debug' : settings.logLevel,
-      settings.logJson || this.#settings.logJson,
-    );
+    const level = this.#targets.debug ? 'debug' : settings.logLevel;
+    return new Log(this.#write, flow, level, settings.logJson || this.#settings.logJson);
   }
 
   async close(): Promise<void> {
-    await new Promise((resolve) => {
-      this.#logger.once('finish', resolve).once('error', resolve).end();
-    });
+    const logger = this.#logger;
+    if (logger) await waitAtMost(CLOSE_MS, new Promise((resolve) => logger.once('finish', resolve).end()));
   }
+
+  readonly #write = (level: LogLevel, line: string): void => {
+    this.#logger ??= openLogger(this.#settings, this.#targets);
+    if (this.#logger.writable) this.#logger.log(level, line);
+  };
 }

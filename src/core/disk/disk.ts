@@ -19,14 +19,14 @@ export class Disk {
   #nextId = 0;
   readonly #inspect = this.#queue('inspect', 4, 500);
   readonly #readSmall = this.#queue('readSmall', 4, 256);
-  readonly #hashSmall = this.#queue('hashSmall', 4, 256);
+  readonly #hashSmall = this.#queue('hashSmall', 3, 128);
   readonly #hashLarge = this.#queue('hashLarge', 8, 1);
   readonly #commit = this.#queue('commit', 2, 500);
   readonly #openForWriting = this.#queue('openForWriting', 1, 1);
 
   /** Starts the thread now, so that the first file does not wait for it. */
-  async warm(): Promise<void> {
-    await this.inspect('.');
+  warm(): void {
+    this.#worker ??= this.#start();
   }
 
   /** Does not follow a link. */

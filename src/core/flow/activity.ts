@@ -19,19 +19,22 @@ export class Activity {
   lastError: string | undefined;
   readonly #log: Log;
   readonly #everyFile: boolean;
+  readonly #successes: boolean;
   readonly #skips: boolean;
   readonly #lines = new Map<string, number>();
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(log: Log, { logEvents, logReject }: Options) {
+  constructor(log: Log, { logEvents, logReject, sleep }: Options) {
     this.#log = log;
     this.#everyFile = log.debugging || PER_FILE_EVENTS.some((event) => logEvents.has(event));
+    // A single pass ends with a summary instead.
+    this.#successes = this.#everyFile || sleep >= 0;
     this.#skips = log.debugging || logReject || logEvents.has('reject') || logEvents.has('nodupe');
   }
 
   done(what: 'delivered' | 'announced', path: string): void {
     this.counts[what]++;
-    this.#line('info', what, path);
+    if (this.#successes) this.#line('info', what, path);
   }
 
   skipped(path: string, why: string): void {

@@ -13,7 +13,9 @@ import { Pipeline, type Stages } from './pipeline.ts';
 
 const DAY_MS = 86_400_000;
 const PRUNE_MS = 3_600_000;
-const CHECK_MS = 10;
+const CHECK_MS = 2;
+const TROUBLED_CHECK_MS = 100;
+const STUCK_CHECK_MS = 1000;
 const STOP_GRACE_MS = 1000;
 // `status` takes a flow's lock for an instant to see whether it runs.
 const LOCK_WAIT_MS = 200;
@@ -114,16 +116,21 @@ export class Flow {
   async flush(patienceMs: number, signal: AbortSignal): Promise<string | undefined> {
     const { announcer } = this.#assembly;
     const { activity, conditions } = this.context;
-    let [sent, since, checks] = [-1, 0, 0];
-    for (; announcer && !announcer.isDrained(); await pause(CHECK_MS, signal)) {
+    let [sent, since] = [activity.counts.announced, performance.now()];
+    let stuckCheck = since + STUCK_CHECK_MS;
+    while (announcer && !announcer.isDrained()) {
+      const now = performance.now();
       const trouble = conditions.worst?.reason ?? announcer.failure?.message;
-      if (activity.counts.announced !== sent || trouble === undefined) {
-        [sent, since] = [activity.counts.announced, performance.now()];
-      }
+      if (activity.counts.announced !== sent || trouble === undefined)
+        [sent, since] = [activity.counts.announced, now];
       if (signal.aborted) return 'stopped';
-      if (announcer.failure?.policy === 'refuse' || performance.now() - since > patienceMs) return trouble;
-      const stuck = ++checks % 100 === 0 ? announcer.stuck() : undefined;
-      if (stuck !== undefined) return stuck;
+      if (announcer.failure?.policy === 'refuse' || now - since > patienceMs) return trouble;
+      if (now > stuckCheck) {
+        const stuck = announcer.stuck();
+        if (stuck !== undefined) return stuck;
+        stuckCheck = now + STUCK_CHECK_MS;
+      }
+      await pause(trouble === undefined ? CHECK_MS : TROUBLED_CHECK_MS, signal);
     }
     return undefined;
   }

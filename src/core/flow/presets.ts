@@ -19,7 +19,7 @@ import { Receiver } from './receiver.ts';
 export async function assemble(context: FlowContext): Promise<Assembly> {
   const { config, disk } = context;
   const placer = new Placer(config);
-  if (config.options.download || !config.input) void disk.warm();
+  if (config.options.download || !config.input) disk.warm();
   const transports = config.options.download
     ? new (await import('../transport/transports.ts')).Transports(config, disk)
     : undefined;

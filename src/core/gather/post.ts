@@ -9,7 +9,7 @@ import { isPartialName } from '../flow/partial-names.ts';
 import { PostKeys } from '../ledger/post-keys.ts';
 import type { Source } from './source.ts';
 
-const WINDOW = 2000;
+const WINDOW = 600;
 
 function kindOf(found: Dirent | Stats): Entry['kind'] {
   return found.isFile()

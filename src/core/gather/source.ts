@@ -45,6 +45,7 @@ interface Expanded {
 }
 
 const KIND_OF = { file: undefined, folder: 'mkdir', link: 'link' } as const;
+const ANY_TIME = formatTime(0);
 let latestMicros = 0;
 
 /** Makes the announcements of local files, for post and watch. */
@@ -78,7 +79,7 @@ export class Source {
   wanted({ baseUrl, relPath }: Address, kind: Entry['kind']): string | undefined {
     if (kind === 'special' || relPath === '' || !isWantedEvent(this.#context.config.options, KIND_OF[kind]))
       return undefined;
-    return this.#pipeline.place({ pubTime: formatTime(latestMicros), baseUrl, relPath }, '')?.postRelPath;
+    return this.#pipeline.place({ pubTime: ANY_TIME, baseUrl, relPath }, '')?.postRelPath;
   }
 
   /** Fails if a file changes while it is read. */
@@ -100,7 +101,7 @@ export class Source {
       ? { method: choice.method, value: hashed.digest }
       : standIn(choice.method, choice.value);
     const content = hashed?.digest ?? `${entry.size} ${entry.mtime}`;
-    return { entry, content, members: { size: entry.size, identity, mode, mtime, atime: mtime } };
+    return { entry, content, members: { size: entry.size, identity, mode, mtime } };
   }
 
   /** Resolves once the announcement is in the ledger: false if the flow's filters left it out after all. */

@@ -32,16 +32,18 @@ function wholeSecondsMs(plain: string): number {
   return day + (pair(plain, 9) * 3600 + pair(plain, 11) * 60 + pair(plain, 13)) * 1000;
 }
 
-let formattedSecond = Number.NaN;
-let formattedText = '';
+const SECONDS_KEPT = 64;
+const formattedSeconds = new Map<number, string>();
 
 function formatSecond(second: number): string {
-  if (second !== formattedSecond) {
+  let text = formattedSeconds.get(second);
+  if (text === undefined) {
     const date = new Date(Math.min(Math.max(second, FIRST_SECOND), LAST_SECOND) * 1000);
-    formattedText = date.toISOString().slice(0, 19).replaceAll(/[-:]/g, '');
-    formattedSecond = second;
+    text = date.toISOString().slice(0, 19).replaceAll(/[-:]/g, '');
+    if (formattedSeconds.size >= SECONDS_KEPT) formattedSeconds.clear();
+    formattedSeconds.set(second, text);
   }
-  return formattedText;
+  return text;
 }
 
 function fromVariant(text: string): string | undefined {
