@@ -20,14 +20,15 @@ export interface Attributes {
 export type Action =
   /** Without bytes, the temporary file is already written. */
   | ({ readonly kind: 'file'; readonly bytes: Uint8Array | undefined } & Attributes)
-  /** Makes the folders that a file to be streamed will need. */
+  /** Makes the folders that a file to be streamed will need, and frees its temporary name. */
   | { readonly kind: 'prepare' }
   /** Takes the right file, found in place, for our own: checks its name and makes it durable. */
   | { readonly kind: 'keep' }
   | { readonly kind: 'mkdir' }
   | { readonly kind: 'remove' }
   | { readonly kind: 'link'; readonly to: string }
-  | { readonly kind: 'hlink' | 'move'; readonly from: string };
+  /** `fromStamp` is to `from` what `ownStamp` is to the target. */
+  | { readonly kind: 'hlink' | 'move'; readonly from: string; readonly fromStamp?: string | undefined };
 
 export interface Change {
   readonly target: Target;

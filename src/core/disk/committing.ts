@@ -1,14 +1,16 @@
 import * as fs from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
-import { refusal, systemCode } from '../errors.ts';
+import { type Failure, refusal, systemCode } from '../errors.ts';
 import type { Attributes, Change, Target } from './change.ts';
 import { Confinement } from './confinement.ts';
 import { entryOf, stampOf } from './entry.ts';
 import { inspect } from './reading.ts';
 import { type OpenFile, syncFiles, syncFolders } from './syncing.ts';
+import { createTemporary } from './temporary.ts';
 
-const { O_WRONLY, O_CREAT, O_TRUNC, O_NOFOLLOW } = fs.constants;
-export const TEMPORARY_FLAGS: number = O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW;
+const { O_WRONLY, O_NOFOLLOW } = fs.constants;
+
+type Name = Pick<Target, 'root' | 'path' | 'ownStamp'>;
 
 /** One change on its way through a batch. */
 interface Step extends Change {
@@ -64,6 +66,10 @@ function applyAttributes(fd: number, { mode, mtime, atime }: Attributes): void {
   }
 }
 
+function lookalike({ path }: Name): Failure {
+  return refusal(`this file system takes ${path} for the name of another file`, 409);
+}
+
 class Batch {
   readonly #confinement = new Confinement();
   readonly #made = new Set<string>();
@@ -74,8 +80,10 @@ class Batch {
     const { target, action } = step;
     if (action.kind !== 'file' && action.kind !== 'prepare') return;
     this.#makeFoldersFor(target);
-    if (action.kind === 'prepare') return;
-    step.fd = fs.openSync(target.temporary, action.bytes ? TEMPORARY_FLAGS : O_WRONLY | O_NOFOLLOW);
+    if (action.kind === 'prepare') return fs.rmSync(target.temporary, { force: true });
+    step.fd = action.bytes
+      ? createTemporary(target.temporary, action)
+      : fs.openSync(target.temporary, O_WRONLY | O_NOFOLLOW);
     if (action.bytes) fs.writeFileSync(step.fd, action.bytes);
     applyAttributes(step.fd, action);
     const entry = entryOf(fs.fstatSync(step.fd));
@@ -113,13 +121,15 @@ class Batch {
         const from = this.#confinement.resolve(root, dirname(path));
         const folder = this.#confinement.resolve(root, action.to === root ? root : dirname(action.to));
         const to = action.to === root ? folder : join(folder, basename(action.to));
+        // A link that was here before may lead outside, and must not get a second name.
+        if (fs.existsSync(to)) this.#confinement.resolve(root, action.to);
         fs.symlinkSync(relative(from, to) || '.', temporary);
         this.#rename(temporary, target);
       } else if (action.kind === 'hlink') {
         fs.linkSync(this.#confinement.resolve(root, action.from), temporary);
         this.#rename(temporary, target);
       } else if (action.kind === 'move') {
-        this.#move(action.from, target);
+        this.#move({ root, path: action.from, ownStamp: action.fromStamp }, target);
       }
     } finally {
       fs.rmSync(temporary, { force: true });
@@ -128,22 +138,28 @@ class Batch {
   }
 
   #keep(target: Target): void {
-    this.#refuseLookalike(target, '');
+    if (this.#isLookalike(target, '')) throw lookalike(target);
     // A crash may have come between a rename and its sync, or in the midst of a later try.
     this.#changed.add(target.path).add(dirname(target.path));
     fs.rmSync(target.temporary, { force: true });
   }
 
-  #move(from: string, target: Target): void {
+  #move(old: Name, target: Target): void {
+    const from = old.path;
     this.#confinement.resolve(target.root, dirname(from));
-    const inside = fs.lstatSync(from).isDirectory()
-      ? fs.readdirSync(from, { recursive: true, withFileTypes: true })
-      : [];
+    const moving = entryOf(fs.lstatSync(from));
+    if (this.#isLookalike(old, stampOf(moving))) throw lookalike(old);
+    const inside =
+      moving.kind === 'folder' ? fs.readdirSync(from, { recursive: true, withFileTypes: true }) : [];
     if (inside.some((entry) => entry.isSymbolicLink())) {
       throw refusal(`${from} holds links, which could point outside ${target.root} after a move`);
     }
-    this.#rename(from, target);
+    // If only the letter case changes, the file may find itself in its new place.
+    const occupant = inspect(target.path);
+    const isItself = occupant !== undefined && stampOf(occupant) === stampOf(moving);
+    this.#rename(from, isItself ? { ...target, ownStamp: stampOf(moving) } : target);
     this.#changed.add(dirname(from));
+    this.#listings.clear();
   }
 
   #remove(target: Target): void {
@@ -152,36 +168,32 @@ class Batch {
     this.#confinement.resolve(root, dirname(path));
     if (inspect(temporary)) fs.unlinkSync(temporary);
     const entry = inspect(path);
-    if (!entry) return;
-    this.#refuseLookalike(target, stampOf(entry));
+    if (!entry || this.#isLookalike(target, stampOf(entry))) return;
     if (entry.kind === 'folder') fs.rmdirSync(path);
     else fs.unlinkSync(path);
     this.#changed.add(dirname(path));
+    this.#listings.get(dirname(path))?.delete(basename(path));
     if (entry.kind !== 'file') this.#forgetFolders();
   }
 
   #rename(from: string, target: Target): void {
     const occupant = inspect(target.path);
-    if (occupant) this.#refuseLookalike(target, stampOf(occupant));
+    if (occupant && this.#isLookalike(target, stampOf(occupant))) throw lookalike(target);
     fs.renameSync(from, target.path);
     this.#changed.add(dirname(target.path));
   }
 
   /** Where `Run.nc` and `run.nc` are one name, a path can exist although no folder lists it. */
-  #refuseLookalike({ root, path, ownStamp }: Target, occupant: string): void {
-    if (occupant === ownStamp) return;
+  #isLookalike({ root, path, ownStamp }: Name, occupant: string): boolean {
+    if (occupant === ownStamp) return false;
     for (let part = path; part.length > root.length; part = dirname(part)) {
       const folder = dirname(part);
       if (this.#listings.get(folder)?.has(basename(part))) continue;
       const names = new Set(fs.readdirSync(folder));
       this.#listings.set(folder, names);
-      if (!names.has(basename(part))) {
-        throw refusal(
-          `${path} would replace another file, whose name this file system takes for the same`,
-          409,
-        );
-      }
+      if (!names.has(basename(part))) return true;
     }
+    return false;
   }
 
   #makeFoldersFor(target: Target): void {

@@ -3,10 +3,10 @@ import { open, rm } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
 import type { Options } from '../config/options.ts';
 import type { Attributes, Target } from '../disk/change.ts';
-import { TEMPORARY_FLAGS } from '../disk/committing.ts';
 import { SMALL_FILE_BYTES } from '../disk/entry.ts';
+import { TEMPORARY_FLAGS, temporaryMode } from '../disk/temporary.ts';
 import type { Announcement } from '../message/announcement.ts';
-import { inlineBytes } from '../message/identity.ts';
+import { digestAlgorithm, inlineBytes } from '../message/identity.ts';
 import { parseTime } from '../message/time.ts';
 import type { Transport } from '../transport/transport.ts';
 import type { FlowContext } from './context.ts';
@@ -32,7 +32,7 @@ export async function download(
   const verifier = new Verifier(message, options);
   const small = message.size !== undefined && message.size <= SMALL_FILE_BYTES && !options.acceptSizeWrong;
   const bytes =
-    soundInlineBytes(message, options) ?? (small ? await readSmall(turn, transport()) : undefined);
+    soundInlineBytes(message, verifier) ?? (small ? await readSmall(turn, transport(), verifier) : undefined);
   if (bytes) {
     const { size, identity } = verifier.whole(bytes);
     return { size, identity, stamp: await disk.commit(target, { kind: 'file', bytes, ...attributes }) };
@@ -44,7 +44,7 @@ export async function download(
   try {
     await transport().stream(message, abort.signal, async (chunks) => {
       await disk.commit(target, { kind: 'prepare' });
-      const file = await open(target.temporary, TEMPORARY_FLAGS);
+      const file = await open(target.temporary, TEMPORARY_FLAGS, temporaryMode(attributes));
       await pipeline(
         async function* () {
           for await (const chunk of chunks) {
@@ -72,12 +72,13 @@ export async function download(
 }
 
 /** A cancelled read is left to finish unseen, since aborting it would cost others their connection. */
-async function readSmall(turn: Turn, transport: Transport): Promise<Uint8Array> {
+async function readSmall(turn: Turn, transport: Transport, verifier: Verifier): Promise<Uint8Array> {
   if (turn.cancelled) throw turn.cancelled;
+  const proof = digestAlgorithm(turn.message.identity) ? verifier : undefined;
   try {
     return await new Promise((resolve, reject) => {
       turn.onCancel = reject;
-      transport.read(turn.message).then(resolve, reject);
+      transport.read(turn.message, proof).then(resolve, reject);
     });
   } finally {
     turn.onCancel = undefined;
@@ -85,12 +86,11 @@ async function readSmall(turn: Turn, transport: Transport): Promise<Uint8Array> 
 }
 
 /** Inline content that does not match its announcement is passed over for the real file. */
-function soundInlineBytes(message: Announcement, options: Options): Uint8Array | undefined {
+function soundInlineBytes(message: Announcement, verifier: Verifier): Uint8Array | undefined {
   if (!message.content) return undefined;
   try {
     const bytes = inlineBytes(message.content, MAX_INLINE_BYTES);
-    new Verifier(message, options).whole(bytes);
-    return bytes;
+    return verifier.accepts(bytes) ? bytes : undefined;
   } catch {
     return undefined;
   }

@@ -17,6 +17,8 @@ export class Turn {
   onCancel: ((cause: Error) => void) | undefined;
   /** Counts up while bytes arrive. */
   progress = 0;
+  /** Whether another operation would rather go first than wait out a stall. */
+  pressed = false;
   finished = false;
   wake: (() => void) | undefined;
 
@@ -46,8 +48,7 @@ export class Lanes {
         continue;
       }
       first = false;
-      if (key === turn.keys[0])
-        for (const earlier of lane) if (earlier.keys[0] === key) overtake(earlier, turn);
+      for (const earlier of lane) overtake(earlier, turn);
       lane.push(turn);
     }
     return first ? undefined : new Promise((resolve) => (turn.wake = resolve));
@@ -70,15 +71,17 @@ export class Lanes {
 }
 
 function overtake(earlier: Turn, later: Turn): void {
+  const isNewer = isAfter(later.order, earlier.order);
   // A rename has a second path to see to, so it always runs.
-  if (isAfter(later.order, earlier.order) && earlier.message.fileOp?.kind !== 'rename') {
+  if (isNewer && earlier.keys[0] === later.keys[0] && earlier.message.fileOp?.kind !== 'rename') {
     earlier.cancel(SUPERSEDED);
-  } else if (earlier.message.baseUrl !== later.message.baseUrl) {
+  } else if (!earlier.pressed && (isNewer || earlier.message.baseUrl !== later.message.baseUrl)) {
+    earlier.pressed = true;
     yieldIfStalled(earlier);
   }
 }
 
-/** Lets another server have a go at the same path when this one sends nothing. */
+/** Lets another server, or a newer operation, have a go when this transfer gets no bytes. */
 function yieldIfStalled(turn: Turn): void {
   const before = turn.progress;
   setTimeout(() => {
@@ -86,7 +89,7 @@ function yieldIfStalled(turn: Turn): void {
     if (!turn.onCancel || turn.progress > before) yieldIfStalled(turn);
     else
       turn.cancel(
-        new Failure('retry', `${turn.message.baseUrl} stalled, and another server offers the file`),
+        new Failure('retry', `${turn.message.baseUrl} stalled while another announcement of the file waited`),
       );
   }, STALL_MS).unref();
 }

@@ -13,7 +13,7 @@ export function isPartialPath(path: string): boolean {
 
 /**
  * Where a file is written before it takes its name. The name is the same at every try, so that a retry
- * after a crash reuses the leftover, and it is hashed, so that it is never too long or another file's.
+ * after a crash replaces the leftover, and it is hashed, so that it is never too long or another file's.
  */
 export function partialPath(path: string, owner: string, inflight: string | undefined): string {
   const name = PREFIX + hash('sha256', owner + path, 'hex').slice(0, 24);

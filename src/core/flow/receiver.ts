@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import type { Action, Target } from '../disk/change.ts';
 import { type Entry, stampOf } from '../disk/entry.ts';
-import { describe, refusal } from '../errors.ts';
+import { describe, Failure, refusal } from '../errors.ts';
 import { isAfter, PathRecords, type PathState } from '../ledger/paths.ts';
 import type { Announcement } from '../message/announcement.ts';
 import { digestAlgorithm, idOf } from '../message/identity.ts';
@@ -25,6 +25,7 @@ interface Effect {
   readonly outcome: Outcome;
   readonly stamp: string | undefined;
   readonly verified?: Verified;
+  readonly moved?: boolean;
 }
 
 export interface ReceiverSettings {
@@ -49,7 +50,8 @@ export class Receiver {
 
   async apply(task: Task, placement: Placement, turn: Turn): Promise<Received> {
     const { root, path, fileOp } = placement;
-    if (isPartialPath(path)) throw refusal('its name is kept for partial files');
+    if (isPartialPath(path) || (fileOp && isPartialPath(otherPathOf(fileOp))))
+      throw refusal('its name is kept for partial files');
     const { origin, time } = turn.order;
     const id = idOf(task.message);
     const content = contentOf(task.message);
@@ -63,8 +65,10 @@ export class Receiver {
       effect = await this.#carryOut(task, placement, turn, previous, content);
       states.push([path, { origin, time, id, content, stamp: effect.stamp ?? null }]);
     }
-    if (fileOp?.kind === 'rename' && fileOp.certain && this.#mayVacate(fileOp.from, path, turn)) {
-      const old = this.#target(root, fileOp.from, this.records.get(fileOp.from));
+    const vacates = fileOp?.kind === 'rename' && fileOp.certain && effect.outcome !== 'filtered out';
+    if (vacates && this.#mayVacate(fileOp.from, path, turn)) {
+      // After a change of letter case, the old name may still lead to the file that moved.
+      const old = this.#target(root, fileOp.from, effect.moved ? undefined : this.records.get(fileOp.from));
       if (!fileOp.directory) await this.#context.disk.commit(old, { kind: 'remove' });
       states.push([fileOp.from, { origin, time, id, content: 'renamed', stamp: null }]);
     }
@@ -115,13 +119,19 @@ export class Receiver {
     const { message } = task;
     const { root, path, fileOp } = placement;
     const target = this.#target(root, path, previous);
-    const shortcut = fileOp && (await this.#actionFor(fileOp, message, target, turn));
-    if (shortcut) return { outcome: 'delivered', stamp: await disk.commit(target, shortcut) };
-
     const existing = await disk.inspect(path);
+    const isRemoval = fileOp?.kind === 'remove' || fileOp?.kind === 'rmdir';
+    const mustStay = existing?.kind === 'file' && !config.options.overwrite && !isRemoval;
+    const shortcut = fileOp && !mustStay && (await this.#actionFor(fileOp, message, target, turn));
+    if (shortcut) {
+      const stamp = await disk.commit(target, shortcut);
+      return { outcome: 'delivered', stamp, moved: shortcut.kind === 'move' };
+    }
+
+    // Its removal may be on the way.
+    if (existing?.kind === 'folder') throw new Failure('retry', `${path} is a folder here`);
     if (existing?.kind === 'file') {
       const stamp = stampOf(existing);
-      if (!config.options.overwrite) return { outcome: 'filtered out', stamp };
       // With no checksum to test, an untouched copy of the same size and time has to do.
       const sameAsBefore =
         previous?.content === content && previous.stamp === stamp && message.mtime !== undefined;
@@ -129,6 +139,7 @@ export class Receiver {
         if (stamp !== target.ownStamp) await disk.commit(target, { kind: 'keep' });
         return { outcome: 'already held', stamp };
       }
+      if (mustStay) return { outcome: 'filtered out', stamp: target.ownStamp };
     }
     const transport = (): Transport => task.transport ?? this.#settings.transportFor(task);
     const verified = await download(this.#context, turn, target, transport);
@@ -162,7 +173,7 @@ export class Receiver {
         const entry = this.#mayVacate(from, path, turn) ? await disk.inspect(from) : undefined;
         if (from !== undefined && entry?.kind === (directory ? 'folder' : 'file')) {
           const usable = directory ? certain : ((await this.#matches(message, root, from, entry)) ?? certain);
-          if (usable) return { kind: 'move', from };
+          if (usable) return { kind: 'move', from, fromStamp: this.records.get(from)?.stamp ?? undefined };
         }
         return directory ? { kind: 'mkdir' } : undefined;
       }
@@ -189,6 +200,10 @@ export class Receiver {
     const temporary = partialPath(path, this.#owner, inflight);
     return { root, path, temporary, folderMode: permDirDefault, ownStamp: previous?.stamp ?? undefined };
   }
+}
+
+function otherPathOf(fileOp: LocalOp): string {
+  return ('from' in fileOp ? fileOp.from : 'target' in fileOp ? fileOp.target : undefined) ?? '';
 }
 
 /** Short, since every path keeps one; it tells contents apart and proves nothing. */

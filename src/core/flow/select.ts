@@ -18,22 +18,30 @@ export function isWantedEvent({ fileEvents }: Options, kind: FileOp['kind'] | un
   return event ? fileEvents.has(event) : fileEvents.has('create') || fileEvents.has('modify');
 }
 
-/** Why the flow's options exclude a message, if they do. Throws for one that is refused or too young. */
-export function exclusion(message: Announcement, options: Options): string | undefined {
+/**
+ * Why the flow's options exclude a message, if they do. Throws for one that is refused or too young.
+ * Only what came `fromQueue` can be too young: a watch has waited for its files already.
+ */
+export function exclusion(
+  message: Announcement,
+  options: Options,
+  fromQueue = options.download,
+): string | undefined {
   const { messageAgeMax, fileAgeMax, fileAgeMin, fileSizeMax, download } = options;
   if (messageAgeMax > 0 && Date.now() - parseTime(message.pubTime) > messageAgeMax)
     return 'older than messageAgeMax';
   const fileAge =
     message.mtime && (fileAgeMax > 0 || fileAgeMin > 0) ? Date.now() - parseTime(message.mtime) : NaN;
   if (fileAgeMax > 0 && fileAge > fileAgeMax) return 'older than fileAgeMax';
-  if (!download) return undefined;
-  if (message.extra?.['report'] !== undefined) return 'a report, not an announcement';
-  if (message.extra?.['newname'] !== undefined) return 'the first half of a rename';
-  if (!isWantedEvent(options, message.fileOp?.kind)) return 'not among fileEvents';
-  if (fileSizeMax > 0 && (message.size ?? 0) > fileSizeMax) {
-    throw refusal(`its ${message.size} bytes are more than fileSizeMax`, 413);
+  if (download) {
+    if (message.extra?.['report'] !== undefined) return 'a report, not an announcement';
+    if (message.extra?.['newname'] !== undefined) return 'the first half of a rename';
+    if (!isWantedEvent(options, message.fileOp?.kind)) return 'not among fileEvents';
+    if (fileSizeMax > 0 && (message.size ?? 0) > fileSizeMax) {
+      throw refusal(`its ${message.size} bytes are more than fileSizeMax`, 413);
+    }
   }
-  if (fileAgeMin > 0 && fileAge < fileAgeMin) {
+  if (fromQueue && fileAgeMin > 0 && fileAge < fileAgeMin) {
     throw new Failure('retry', 'younger than fileAgeMin', {
       retryAfterMs: Math.min(fileAgeMin - fileAge, fileAgeMin),
     });

@@ -3,7 +3,7 @@ import type { Options } from '../config/options.ts';
 import { refusal } from '../errors.ts';
 import type { Announcement, Identity } from '../message/announcement.ts';
 import { digestAlgorithm } from '../message/identity.ts';
-import { tooLong, wrongBytes } from '../transport/transport.ts';
+import { type Proof, tooLong, wrongBytes } from '../transport/transport.ts';
 
 /** What was learnt of a file from its bytes. */
 export interface Verified {
@@ -12,7 +12,7 @@ export interface Verified {
 }
 
 /** Checks one file's bytes against its announced size and checksum. */
-export class Verifier {
+export class Verifier implements Proof {
   readonly #announced: Identity | undefined;
   readonly #size: number | undefined;
   readonly #sizeMax: number;
@@ -21,6 +21,7 @@ export class Verifier {
   readonly #algorithm: string | undefined;
   #hasher: Hash | undefined;
   #length = 0;
+  #passed: { readonly bytes: Uint8Array; readonly verified: Verified } | undefined;
 
   constructor({ identity, size }: Announcement, { acceptSizeWrong, fileSizeMax }: Options) {
     this.#announced = identity;
@@ -33,25 +34,42 @@ export class Verifier {
   }
 
   whole(bytes: Uint8Array): Verified {
-    this.#length = bytes.length;
-    return this.#conclude(this.#algorithm && hash(this.#algorithm, bytes, 'base64'));
+    if (this.#passed?.bytes !== bytes) {
+      this.#checkLimit(bytes.length);
+      const digest = this.#algorithm && hash(this.#algorithm, bytes, 'base64');
+      this.#passed = { bytes, verified: this.#conclude(bytes.length, digest) };
+    }
+    return this.#passed.verified;
+  }
+
+  /** Bytes that pass are not hashed again by `whole`. */
+  accepts(bytes: Uint8Array): boolean {
+    try {
+      this.whole(bytes);
+      return true;
+    } catch {
+      return false;
+    }
   }
 
   /** Throws as soon as there are too many bytes. */
   add(chunk: Uint8Array): void {
     this.#length += chunk.length;
     if (this.#size !== undefined && this.#length > this.#size) throw tooLong(this.#size);
-    if (this.#sizeMax > 0 && this.#length > this.#sizeMax)
-      throw refusal('it is larger than fileSizeMax', 413);
+    this.#checkLimit(this.#length);
     if (this.#algorithm) (this.#hasher ??= createHash(this.#algorithm)).update(chunk);
   }
 
   end(): Verified {
-    return this.#conclude(this.#algorithm && (this.#hasher ?? createHash(this.#algorithm)).digest('base64'));
+    const digest = this.#algorithm && (this.#hasher ?? createHash(this.#algorithm)).digest('base64');
+    return this.#conclude(this.#length, digest);
   }
 
-  #conclude(digest: string | undefined): Verified {
-    const size = this.#length;
+  #checkLimit(size: number): void {
+    if (this.#sizeMax > 0 && size > this.#sizeMax) throw refusal('it is larger than fileSizeMax', 413);
+  }
+
+  #conclude(size: number, digest: string | undefined): Verified {
     if (this.#size !== undefined && size !== this.#size) {
       throw wrongBytes(`wrong size: ${size} bytes came, ${this.#size} were announced`);
     }

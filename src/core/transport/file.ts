@@ -1,15 +1,25 @@
+import { existsSync } from 'node:fs';
 import { open, realpath, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Confinement, isWithin } from '../disk/confinement.ts';
 import type { Disk } from '../disk/disk.ts';
+import { isSameState } from '../disk/entry.ts';
 import { READ_FLAGS } from '../disk/reading.ts';
-import { Failure, refusal } from '../errors.ts';
+import { describe, Failure, refusal } from '../errors.ts';
 import { Gate } from './gate.ts';
 import { type ChunkReader, type RemoteFile, tooLong, type Transport } from './transport.ts';
 
 const STREAMS = 4;
 const CHUNK_BYTES = 2 ** 20;
+
+function folderOf(baseUrl: string): string {
+  try {
+    return fileURLToPath(baseUrl);
+  } catch (error) {
+    throw refusal(`${baseUrl} names no local folder: ${describe(error)}`);
+  }
+}
 
 /** Reads `file:` URLs, and only below the folders that the config names. */
 export class FileTransport implements Transport {
@@ -39,16 +49,25 @@ export class FileTransport implements Transport {
       } finally {
         await handle.close();
       }
-    });
+    }, signal);
   }
 
   readonly remove = async (file: RemoteFile, copy: string): Promise<void> => {
     const { root, path } = this.#place(file);
-    if (new Confinement().resolve(root, path) !== (await realpath(copy))) await rm(path, { force: true });
+    if (!existsSync(path) || new Confinement().resolve(root, path) === (await realpath(copy))) return;
+    // The source may have written a new version since the one that was announced.
+    const [original, kept] = await Promise.all([
+      this.#disk.hash({ root, path, algorithm: 'sha256' }),
+      this.#disk.hash({ path: copy, algorithm: 'sha256' }),
+    ]);
+    const now = await this.#disk.inspect(await realpath(path));
+    if (original.digest !== kept.digest || !now || !isSameState(original.entry, now))
+      throw new Error(`${path} has changed since it was announced`);
+    await rm(path, { force: true });
   };
 
   #place({ baseUrl, relPath, retrievePath }: RemoteFile): { root: string; path: string } {
-    const path = resolve(join(fileURLToPath(baseUrl), retrievePath ?? relPath));
+    const path = resolve(join(folderOf(baseUrl), retrievePath ?? relPath));
     const root = this.#roots.find((each) => isWithin(each, path));
     if (root === undefined)
       throw refusal(`${path} is not below the config's baseDir, so its file: URL is not read`);

@@ -1,3 +1,4 @@
+import { addAbortListener } from 'node:events';
 import { Failure } from '../errors.ts';
 
 const STALL_MS = 2000;
@@ -18,7 +19,9 @@ export class Gate {
     this.#free = slots;
   }
 
-  async run<Result>(work: () => Promise<Result>): Promise<Result> {
+  /** `signal` ends the wait for a slot. */
+  async run<Result>(work: () => Promise<Result>, signal?: AbortSignal): Promise<Result> {
+    signal?.throwIfAborted();
     if (this.#free > 0) {
       this.#free--;
       this.progress();
@@ -26,6 +29,7 @@ export class Gate {
       const turn = Promise.withResolvers<void>();
       this.#waiting.push(turn);
       if (!this.#timer) this.#check();
+      using _ = signal && addAbortListener(signal, () => this.#withdraw(turn, signal.reason));
       await turn.promise;
     }
     try {
@@ -48,6 +52,11 @@ export class Gate {
       this.progress();
       yield chunk;
     }
+  }
+
+  #withdraw(turn: PromiseWithResolvers<void>, cause: unknown): void {
+    this.#waiting = this.#waiting.filter((each) => each !== turn);
+    turn.reject(cause);
   }
 
   readonly #check = (): void => {

@@ -64,7 +64,7 @@ export class HttpPipeline {
         const length = Number(response['content-length']);
         wanted = status === 200 && length === size && response['content-encoding'] === undefined;
         if (status >= 400) reject(statusFailure(this.#origin, status, response));
-        else if (status === 200 && !wanted && !(length < 2 ** 20))
+        if (status >= 200 && !wanted && !(length < 2 ** 20))
           controller.abort(new Error('too long to wait for'));
       },
       onResponseData: (_, chunk) => {
@@ -73,7 +73,8 @@ export class HttpPipeline {
       onResponseEnd: () =>
         resolve(!wanted ? undefined : chunks.length === 1 ? chunks[0] : Buffer.concat(chunks)),
       onResponseError: (_, error) => {
-        if (systemCode(error)?.endsWith('_TIMEOUT')) this.close();
+        // undici throws, where nothing can catch it, if its pool is destroyed from within this call.
+        if (systemCode(error)?.endsWith('_TIMEOUT')) queueMicrotask(() => this.close());
         resolve(undefined);
       },
     };

@@ -5,7 +5,14 @@ import { refusal, systemCode } from '../errors.ts';
 import { Gate } from './gate.ts';
 import { HttpPipeline, PIPELINING_SERVERS } from './http-pipeline.ts';
 import { carriesFile, fileBytes, statusFailure } from './http-response.ts';
-import { type ChunkReader, encodePath, type RemoteFile, tooLong, type Transport } from './transport.ts';
+import {
+  type ChunkReader,
+  encodePath,
+  type Proof,
+  type RemoteFile,
+  tooLong,
+  type Transport,
+} from './transport.ts';
 
 const SMALL_REQUESTS = 32;
 const STREAMS = 16;
@@ -62,33 +69,43 @@ export class HttpTransport implements Transport {
     this.#dispatcher = this.#agent.compose(guard, interceptors.redirect({ maxRedirections: MAX_REDIRECTS }));
   }
 
-  async read(file: RemoteFile): Promise<Uint8Array> {
+  async read(file: RemoteFile, proof?: Proof): Promise<Uint8Array> {
     const base = this.#baseOf(file.baseUrl);
-    const path = this.#pathOf(base, file);
-    const quick = await base.server.pipeline?.read(path, base.headers, file.size ?? 0);
-    if (quick) return quick;
-    const parts: Uint8Array[] = [];
-    let length = 0;
-    await base.server.small.run(() =>
-      this.#get(base, file, undefined, async (chunks) => {
-        for await (const chunk of chunks) {
-          if ((length += chunk.length) > SMALL_FILE_BYTES) throw tooLong(file.size);
-          parts.push(chunk);
-        }
-      }),
-    );
-    return Buffer.concat(parts);
+    const { pipeline } = base.server;
+    // Nothing but their order ties pipelined answers to requests, so they count only with a proof.
+    if (!pipeline || !proof) return this.#readAlone(base, file);
+    const quick = await pipeline.read(this.#pathOf(base, file), base.headers, file.size ?? 0);
+    if (quick && proof.accepts(quick)) return quick;
+    const bytes = await this.#readAlone(base, file);
+    if (quick && proof.accepts(bytes)) pipeline.close();
+    return bytes;
   }
 
   async stream(file: RemoteFile, signal: AbortSignal, reader: ChunkReader): Promise<void> {
     const base = this.#baseOf(file.baseUrl);
     const { streams } = base.server;
-    await streams.run(() => this.#get(base, file, signal, (chunks) => reader(streams.watch(chunks))));
+    await streams.run(() => this.#get(base, file, signal, (chunks) => reader(streams.watch(chunks))), signal);
   }
 
   async close(): Promise<void> {
     for (const server of this.#servers.values()) server.pipeline?.close();
     await this.#agent.destroy();
+  }
+
+  async #readAlone(base: Base, file: RemoteFile): Promise<Uint8Array> {
+    const { small } = base.server;
+    const parts: Uint8Array[] = [];
+    let length = 0;
+    await small.run(() =>
+      this.#get(base, file, undefined, async (chunks) => {
+        for await (const chunk of chunks) {
+          if ((length += chunk.length) > SMALL_FILE_BYTES) throw tooLong(file.size);
+          small.progress();
+          parts.push(chunk);
+        }
+      }),
+    );
+    return Buffer.concat(parts);
   }
 
   async #get(

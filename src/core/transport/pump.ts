@@ -39,7 +39,7 @@ export class PumpTransport implements Transport {
       } finally {
         body.destroy();
       }
-    });
+    }, signal);
   }
 
   async #fetch(files: RemoteFile[]): Promise<(Uint8Array | Error)[]> {

@@ -4,16 +4,24 @@ import type { Announcement } from '../message/announcement.ts';
 export type RemoteFile = Pick<Announcement, 'baseUrl' | 'relPath' | 'retrievePath' | 'size'>;
 export type ChunkReader = (chunks: AsyncIterable<Uint8Array>) => Promise<void>;
 
+/** Tells a file's own bytes from any others, as only a checksum can. */
+export interface Proof {
+  accepts(bytes: Uint8Array): boolean;
+}
+
 /**
  * Fetches bytes; verifying and storing them is the caller's job. A missing file fails with the
  * policy `retry`, and a place that may not be read with `refuse`.
  */
 export interface Transport {
-  /** For a file announced as small. Fails rather than return much more than a small file holds. */
-  read(file: RemoteFile): Promise<Uint8Array>;
+  /**
+   * For a file announced as small. Fails rather than return much more than a small file holds.
+   * A `proof` allows short cuts that a faulty server could get wrong.
+   */
+  read(file: RemoteFile, proof?: Proof): Promise<Uint8Array>;
   /** Calls `reader` once the transfer has begun, and fails if either does or `signal` aborts. */
   stream(file: RemoteFile, signal: AbortSignal, reader: ChunkReader): Promise<void>;
-  /** Present if the transport can delete the original. It does not if that is the local `copy` itself. */
+  /** Present if the transport can delete the original. It does so only if `copy` is another file with the same bytes. */
   readonly remove?: (file: RemoteFile, copy: string) => Promise<void>;
 }
 
