@@ -103,6 +103,29 @@ export function transportConformance(name, open) {
       await assertFetches(file, large);
     });
 
+    if (transport.range) {
+      await suite.test('gives any range of a file, several at once, and no byte past its end', async () => {
+        const file = put('ranged', large);
+        const ranges = [
+          [0, 1],
+          [0, large.length],
+          [1, 2 ** 20],
+          [3_000_001, 700_000],
+          [large.length - 1, 1],
+          [large.length - 5, 100],
+        ];
+        await Promise.all(
+          ranges.map(async ([offset, size]) => {
+            let bytes;
+            await transport.range(file, { offset, size }, new AbortController().signal, async (chunks) => {
+              bytes = await buffer(chunks);
+            });
+            assert.ok(bytes.equals(large.subarray(offset, offset + size)), `${size} bytes at ${offset}`);
+          }),
+        );
+      });
+    }
+
     if (!transport.remove) return;
     await suite.test('removes an original only for a true copy', async () => {
       const file = put('original', Buffer.from('text'));

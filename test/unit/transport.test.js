@@ -3,10 +3,10 @@ import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
-import { join } from 'node:path';
 import { test } from 'node:test';
 import { getCACertificates, setDefaultCACertificates } from 'node:tls';
 import { pathToFileURL } from 'node:url';
+import send from 'send';
 import { flowConfigFromSettings } from '../../src/core/config/load.ts';
 import { Disk } from '../../src/core/disk/disk.ts';
 import { PumpClient } from '../../src/core/link/client.ts';
@@ -14,6 +14,7 @@ import { FileTransport } from '../../src/core/transport/file.ts';
 import { Gate } from '../../src/core/transport/gate.ts';
 import { HttpTransport } from '../../src/core/transport/http.ts';
 import { PumpTransport } from '../../src/core/transport/pump.ts';
+import { NoRanges } from '../../src/core/transport/transport.ts';
 import { makeCertificate } from '../support/certificates.js';
 import { DataServer } from '../support/data-server.js';
 import { Site } from '../support/pitcher.js';
@@ -42,10 +43,7 @@ for (const [name, scheme, software] of [
     const site = new Site(t);
     const serve = (request, response) => {
       response.setHeader('server', software);
-      readFile(join(site.dir, decodeURIComponent(request.url))).then(
-        (bytes) => response.end(bytes),
-        () => response.writeHead(404, { 'content-length': 0 }).end(),
-      );
+      send(request, request.url, { root: site.dir }).pipe(response);
     };
     const server =
       scheme === 'http'
@@ -86,6 +84,15 @@ test('neither a redirect nor retrievePath leads past mayFetch', async (t) => {
     });
   }
   assert.equal(web.hits('closed'), 0);
+});
+
+test('a server that ignores a range, or sends another, is told from one that failed', async (t) => {
+  const web = await DataServer.start(t);
+  const other = (response) => response.writeHead(206, { 'content-range': 'bytes 0-1/4' }).end('te');
+  for (const file of [web.offer('whole', 'text'), web.offerBy('other', 'text', other)]) {
+    const asking = httpTransport(t).range(file, { offset: 2, size: 2 }, t.signal, assert.fail);
+    await assert.rejects(asking, NoRanges);
+  }
 });
 
 test('a gate admits in order, and an abort gives up a place in the line', async () => {

@@ -8,7 +8,7 @@ import { isSameState } from '../disk/entry.ts';
 import { READ_FLAGS } from '../disk/reading.ts';
 import { describe, Failure, refusal } from '../errors.ts';
 import { Gate } from './gate.ts';
-import { type ChunkReader, type RemoteFile, tooLong, type Transport } from './transport.ts';
+import { type ByteRange, type ChunkReader, type RemoteFile, tooLong, type Transport } from './transport.ts';
 
 const STREAMS = 4;
 const CHUNK_BYTES = 2 ** 20;
@@ -38,19 +38,34 @@ export class FileTransport implements Transport {
     return bytes;
   }
 
-  async stream(file: RemoteFile, signal: AbortSignal, reader: ChunkReader): Promise<void> {
+  stream(file: RemoteFile, signal: AbortSignal, reader: ChunkReader): Promise<void> {
+    return this.range(file, { offset: 0, size: Infinity }, signal, reader);
+  }
+
+  readonly range = async (
+    file: RemoteFile,
+    { offset, size }: ByteRange,
+    signal: AbortSignal,
+    reader: ChunkReader,
+  ): Promise<void> => {
     const { root, path } = this.#place(file);
     await this.#gate.run(async () => {
       const handle = await open(new Confinement().resolve(root, path), READ_FLAGS);
       try {
         if (!(await handle.stat()).isFile()) throw new Failure('retry', `${path} is not a regular file`);
-        const chunks = handle.createReadStream({ autoClose: false, highWaterMark: CHUNK_BYTES, signal });
+        const chunks = handle.createReadStream({
+          start: offset,
+          end: offset + size - 1,
+          autoClose: false,
+          highWaterMark: CHUNK_BYTES,
+          signal,
+        });
         await reader(this.#gate.watch(chunks.on('error', () => {})));
       } finally {
         await handle.close();
       }
     }, signal);
-  }
+  };
 
   readonly remove = async (file: RemoteFile, copy: string): Promise<void> => {
     const { root, path } = this.#place(file);

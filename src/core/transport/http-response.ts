@@ -2,7 +2,7 @@ import { STATUS_CODES } from 'node:http';
 import { pipeline, type Readable, type Transform } from 'node:stream';
 import { createBrotliDecompress, createUnzip, createZstdDecompress } from 'node:zlib';
 import { Failure } from '../errors.ts';
-import type { RemoteFile } from './transport.ts';
+import { type ByteRange, NoRanges, type RemoteFile } from './transport.ts';
 
 export type ResponseHeaders = Readonly<Record<string, string | string[] | undefined>>;
 
@@ -26,6 +26,19 @@ export function statusFailure(origin: string, status: number, headers: ResponseH
 /** Partial content is the file only if its size can be checked. */
 export function carriesFile(status: number, { size }: RemoteFile): boolean {
   return status === 200 || status === 203 || (status > 200 && status < 300 && size !== undefined);
+}
+
+export function rangeHeader({ offset, size }: ByteRange): string {
+  return `bytes=${offset}-${offset + size - 1}`;
+}
+
+/** Throws unless the answer is that range of the file's own bytes, cut short only by the file's end. */
+export function checkRange(origin: string, status: number, headers: ResponseHeaders, range: ByteRange): void {
+  const [, first, last, total] = /^bytes (\d+)-(\d+)\/(\d+|\*)$/.exec(String(headers['content-range'])) ?? [];
+  const end = Math.min(range.offset + range.size, Number(total) || Infinity);
+  const isEncoded = DECODERS.has(String(headers['content-encoding']).toLowerCase());
+  if (status !== 206 || isEncoded || Number(first) !== range.offset || Number(last) + 1 !== end)
+    throw new NoRanges(origin);
 }
 
 /**

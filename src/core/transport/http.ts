@@ -4,8 +4,9 @@ import { SMALL_FILE_BYTES } from '../disk/entry.ts';
 import { refusal, systemCode } from '../errors.ts';
 import { Gate } from './gate.ts';
 import { HttpPipeline, PIPELINING_SERVERS } from './http-pipeline.ts';
-import { carriesFile, fileBytes, statusFailure } from './http-response.ts';
+import { carriesFile, checkRange, fileBytes, rangeHeader, statusFailure } from './http-response.ts';
 import {
+  type ByteRange,
   type ChunkReader,
   encodePath,
   type Proof,
@@ -81,11 +82,23 @@ export class HttpTransport implements Transport {
     return bytes;
   }
 
-  async stream(file: RemoteFile, signal: AbortSignal, reader: ChunkReader): Promise<void> {
+  stream(file: RemoteFile, signal: AbortSignal, reader: ChunkReader): Promise<void> {
+    return this.range(file, undefined, signal, reader);
+  }
+
+  readonly range = async (
+    file: RemoteFile,
+    range: ByteRange | undefined,
+    signal: AbortSignal,
+    reader: ChunkReader,
+  ): Promise<void> => {
     const base = this.#baseOf(file.baseUrl);
     const { streams } = base.server;
-    await streams.run(() => this.#get(base, file, signal, (chunks) => reader(streams.watch(chunks))), signal);
-  }
+    await streams.run(
+      () => this.#get(base, file, signal, (chunks) => reader(streams.watch(chunks)), range),
+      signal,
+    );
+  };
 
   async close(): Promise<void> {
     for (const server of this.#servers.values()) server.pipeline?.close();
@@ -113,12 +126,14 @@ export class HttpTransport implements Transport {
     file: RemoteFile,
     signal: AbortSignal | undefined,
     reader: ChunkReader,
+    range?: ByteRange,
   ): Promise<void> {
     const { server } = base;
-    const request = { origin: server.origin, path: this.#pathOf(base, file), headers: base.headers, signal };
+    const asked = range ? { ...base.headers, range: rangeHeader(range) } : base.headers;
+    const request = { origin: server.origin, path: this.#pathOf(base, file), headers: asked, signal };
     const { statusCode, headers, body, context } = await this.#request({ method: 'GET', ...request });
     body.on('error', () => {});
-    if (!carriesFile(statusCode, file)) {
+    if (!carriesFile(statusCode, file) && !(range && statusCode === 206)) {
       void body.dump().catch(() => {});
       throw statusFailure(server.origin, statusCode, headers);
     }
@@ -127,7 +142,8 @@ export class HttpTransport implements Transport {
       server.pipeline ??= new HttpPipeline(server.origin);
     }
     try {
-      await reader(fileBytes(body, headers, file));
+      if (range) checkRange(server.origin, statusCode, headers, range);
+      await reader(range ? body : fileBytes(body, headers, file));
     } finally {
       body.destroy();
     }
