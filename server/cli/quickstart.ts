@@ -4,6 +4,7 @@ import { chmodSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'n
 import { createServer } from 'node:net';
 import { dirname, join, resolve } from 'node:path';
 import { DEFAULT_PUMP_PORT, parseAddress } from '../../src/core/config/broker-url.ts';
+import { readLines, splitOption, splitWords } from '../../src/core/config/lines.ts';
 import { loadPumpConfig } from '../../src/core/config/pump-config.ts';
 import { refusal } from '../../src/core/errors.ts';
 import type { Home } from '../../src/core/home.ts';
@@ -33,7 +34,7 @@ export async function quickstart(call: Invocation, dir: string): Promise<void> {
   // A second folder gets configs of its own.
   const pathLine = `path "${outbox}"`;
   const first = join(configDir, 'watch', 'quickstart.conf');
-  const isTaken = existsSync(first) && !readFileSync(first, 'utf8').includes(outbox);
+  const isTaken = existsSync(first) && !namesFolder(first, outbox);
   const name = isTaken ? `quickstart-${hash('sha256', outbox).slice(0, 8)}` : 'quickstart';
   await server(call, {
     list: () => [`subscribe/${name}`, `watch/${name}`],
@@ -52,6 +53,10 @@ export async function quickstart(call: Invocation, dir: string): Promise<void> {
     },
     greeting: `copy files into ${outbox} and they arrive in ${join(inbox, USER)} (configs: ${configDir})`,
   });
+}
+
+function namesFolder(file: string, folder: string): boolean {
+  return (readLines(file) ?? []).some(({ text }) => splitWords(splitOption(text)[1]).join(' ') === folder);
 }
 
 async function freePort(): Promise<number> {

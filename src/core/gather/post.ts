@@ -7,6 +7,7 @@ import { describe, refusal, systemCode } from '../errors.ts';
 import type { FlowContext } from '../flow/context.ts';
 import { isPartialName } from '../flow/partial-names.ts';
 import { PostKeys } from '../ledger/post-keys.ts';
+import { following, targetOf } from './links.ts';
 import type { Source } from './source.ts';
 
 const WINDOW = 600;
@@ -29,6 +30,8 @@ export class PostPass {
   readonly #keys: PostKeys;
   readonly #inFlight = new InFlight();
   readonly #followed = new Set<string>();
+  /** The local path behind each announced one. */
+  readonly #taken = new Map<string, string>();
 
   constructor(context: FlowContext, source: Source, key: string | undefined) {
     this.#context = context;
@@ -53,9 +56,14 @@ export class PostPass {
   async #visit(path: string, kind: Entry['kind'], top: string, named: boolean): Promise<void> {
     const { config, stopping } = this.#context;
     if (named && kind === 'special') throw refusal('it is not a file or a folder');
+    const follows = kind === 'link' ? following(config.options) : undefined;
+    const target = follows && (await targetOf(path));
+    if (target && follows === 'instead') return this.#visit(path, target.entry.kind, top, false);
     this.#inFlight.track(this.#guard(path, () => this.#announce(path, kind, top)));
-    if (kind === 'link' && config.options.follow_symlinks)
-      await this.#guard(path, () => this.#follow(path, top));
+    if (target && !this.#followed.has(target.path)) {
+      this.#followed.add(target.path);
+      await this.#visit(target.path, target.entry.kind, top, false);
+    }
     if (kind !== 'folder' || !(named || config.options.recursive)) return;
     await this.#guard(path, async () => {
       for (const found of await readdir(path, { withFileTypes: true })) {
@@ -64,13 +72,6 @@ export class PostPass {
         if (!isPartialName(found.name)) await this.#visit(join(path, found.name), kindOf(found), top, false);
       }
     });
-  }
-
-  async #follow(link: string, top: string): Promise<void> {
-    const target = await realpath(link);
-    if (this.#followed.has(target)) return;
-    this.#followed.add(target);
-    await this.#visit(target, kindOf(await stat(target)), top, false);
   }
 
   async #announce(path: string, kind: Entry['kind'], top: string): Promise<void> {
@@ -85,6 +86,11 @@ export class PostPass {
         log.warn(`not sending the link ${path}`);
       return;
     }
+    const rival = this.#taken.get(address.relPath);
+    if (rival === path) return;
+    if (rival !== undefined && kind !== 'folder')
+      throw refusal(`it would replace ${rival} as ${relPath}; post_baseDir keeps them apart`, 409);
+    this.#taken.set(address.relPath, path);
     const description = await this.#source.describe(path, kind);
     const before = key === undefined ? undefined : this.#keys.contentOf(key, relPath);
     if (before === description.content) return activity.skipped(path, `already posted with the id ${key}`);

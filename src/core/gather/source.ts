@@ -122,8 +122,15 @@ export class Source {
     entry: Entry | undefined,
   ): Promise<boolean> {
     const { localPath, baseUrl, relPath } = address;
+    const { activity, config } = this.#context;
+    const { fileAgeMax } = config.options;
+    // The pipeline goes by the announced time, which may not travel.
+    if (entry?.kind === 'file' && fileAgeMax > 0 && Date.now() - entry.mtime > fileAgeMax) {
+      activity.skipped(relPath, 'older than fileAgeMax');
+      return false;
+    }
     const { rename } = this.#settings();
-    const source = this.#context.config.options.source ?? this.#output.broker.user;
+    const source = config.options.source ?? this.#output.broker.user;
     const message = {
       pubTime: this.#nextTime(),
       baseUrl,

@@ -46,6 +46,16 @@ export class WatchedRecords {
     );
   }
 
+  moveTo(path: string, device: number): void {
+    const sql = 'UPDATE watched SET device = ? WHERE flow = ? AND folder = ? AND name = ?';
+    this.#ledger.run(sql, device, this.#flow, dirname(path), basename(path));
+  }
+
+  latestChange(): number {
+    const sql = 'SELECT max(ctime) AS ctime FROM watched WHERE flow = ?';
+    return this.#ledger.get<{ ctime: number | null }>(sql, this.#flow)?.ctime ?? 0;
+  }
+
   /** Makes the files below `root` that were never announced look new. */
   forgetUnsent(root: string): void {
     const sql = `DELETE FROM watched WHERE flow = ? AND content IS NULL AND kind = 'file' AND instr(folder || ?, ?) = 1`;

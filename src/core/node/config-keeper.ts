@@ -17,6 +17,10 @@ interface Kept {
   /** A changed state, seen once; it is acted on when it has held still. */
   readonly pending?: string | undefined;
   readonly flow: Flow | undefined;
+  /** Why its files could not be read. */
+  readonly problem?: string | undefined;
+  /** Its files are good, but it was not allowed to start. */
+  readonly refused?: boolean;
 }
 
 function stampOf(files: readonly string[]): string {
@@ -33,7 +37,7 @@ function stampOf(files: readonly string[]): string {
 
 /** Whether a config runs until it is stopped. */
 export function keepsRunning({ component, options }: FlowConfig): boolean {
-  return component !== 'post' || options.sleep > 0;
+  return component === 'post' ? options.sleep > 0 : component !== 'watch' || options.sleep >= 0;
 }
 
 /** Keeps a node's flows as their config files say. A flow whose file goes bad runs on as it was. */
@@ -75,6 +79,7 @@ export class ConfigKeeper {
     const { stopping } = this.#node;
     for (await pause(CHECK_MS, stopping); !stopping.aborted; await pause(CHECK_MS, stopping)) {
       const names = this.#list();
+      let changed = false;
       for (const name of new Set([...names, ...this.#kept.keys()])) {
         const kept: Kept = this.#kept.get(name) ?? {
           files: [this.#fileOf(name)],
@@ -83,10 +88,27 @@ export class ConfigKeeper {
         };
         const [stamp, seen] = [stampOf(kept.files), kept.pending];
         this.#kept.set(name, { ...kept, pending: stamp });
-        if (stamp === kept.stamp || stamp !== seen || stopping.aborted) continue;
-        if (names.includes(name)) await this.#load(name);
-        else await this.#drop(name);
+        if (stamp !== seen || stopping.aborted) continue;
+        if (!names.includes(name)) await this.#drop(name);
+        else if (stamp !== kept.stamp || this.#hasOtherProblem(name, kept)) await this.#load(name);
+        else continue;
+        changed = true;
       }
+      // What stood in a flow's way may have been another flow.
+      for (const name of changed ? names : []) {
+        if (this.#kept.get(name)?.refused && !stopping.aborted) await this.#load(name);
+      }
+    }
+  }
+
+  /** A bad config does not tell which files it includes, so it is read again each time. */
+  #hasOtherProblem(name: string, { problem }: Kept): boolean {
+    if (problem === undefined) return false;
+    try {
+      loadFlowConfig(name, { configDir: this.#configDir });
+      return true;
+    } catch (error) {
+      return describe(error) !== problem;
     }
   }
 
@@ -104,20 +126,28 @@ export class ConfigKeeper {
     );
     let files = before?.flow ? before.files : [this.#fileOf(name), ...shared];
     let stamp = stampOf(files);
+    let config: FlowConfig | undefined;
+    let failure: string | undefined;
     try {
-      const config = loadFlowConfig(name, { configDir: this.#configDir });
+      config = loadFlowConfig(name, { configDir: this.#configDir });
       [files, stamp] = [config.files, stampOf(config.files)];
       flow?.context.log.info('restarting, since its config has changed');
       flow = undefined;
       await this.#node.remove(config.name);
       if (keepsRunning(config)) this.#started((flow = await this.#node.add(config)));
     } catch (error) {
-      if (flow) flow.context.log.error(`running on with the config as it was: ${describe(error)}`);
+      failure = describe(error);
+      if (flow) flow.context.log.error(`running on with the config as it was: ${failure}`);
       else if (!this.#node.stopping.aborted) {
         await this.#node.markFailed(name, error, !isLocked(this.#node.services.stateDir, name));
       }
     }
-    this.#kept.set(name, { files, stamp, flow });
+    this.#kept.set(name, {
+      files,
+      stamp,
+      flow,
+      ...(config ? { refused: failure !== undefined } : { problem: failure }),
+    });
     return flow;
   }
 

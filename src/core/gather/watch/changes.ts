@@ -1,9 +1,10 @@
-import { realpath } from 'node:fs/promises';
+import { lstat, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { type Entry, isSameState } from '../../disk/entry.ts';
 import { asFailure } from '../../errors.ts';
 import type { FlowContext } from '../../flow/context.ts';
 import type { Watched, WatchedRecords } from '../../ledger/watched.ts';
+import { following } from '../links.ts';
 import type { Source } from '../source.ts';
 import type { SettlingListener } from './settling.ts';
 
@@ -11,14 +12,22 @@ export interface WatchedTree {
   readonly root: string;
   readonly records: WatchedRecords;
   /** False while the root is gone, or another folder stands in its place. */
-  isPresent(): Promise<boolean>;
-  /** Asks for a look at what a link points to. */
-  follow(target: string): void;
+  onceHeld(known: Watched): Promise<boolean>;
+  /** Asks for a scan, which finds what links point to. */
+  linkFound(): void;
   announced(): void;
 }
 
 export function isUnchanged(known: Watched | undefined, entry: Entry): boolean {
   return known?.kind === entry.kind && (entry.kind === 'folder' || isSameState(known, entry));
+}
+
+/** The device of the nearest folder above `path` that is still there. Nothing behind a dangling link. */
+async function deviceAbove(path: string): Promise<number | undefined> {
+  const parent = dirname(path);
+  const stats = await stat(parent).catch(() => undefined);
+  if (stats || parent === path) return stats?.dev;
+  return (await lstat(parent).catch(() => undefined)) ? undefined : deviceAbove(parent);
 }
 
 /** Announces what has settled in a watched tree, and records it in the same commit. */
@@ -27,6 +36,7 @@ export class Changes implements SettlingListener {
   readonly #source: Source;
   readonly #tree: WatchedTree;
   readonly #warned = new Set<string>();
+  readonly #removing = new Map<string, Promise<void>>();
 
   constructor(context: FlowContext, source: Source, tree: WatchedTree) {
     this.#context = context;
@@ -64,17 +74,16 @@ export class Changes implements SettlingListener {
   }
 
   async #written(path: string, entry: Entry, isStale: () => boolean): Promise<void> {
-    const { config, ledger, log } = this.#context;
+    const { config, disk, ledger, log } = this.#context;
     const { root, records } = this.#tree;
     const known = records.get(path);
+    const follows = following(config.options);
+    // A followed link that now dangles may lead to a share that has gone for a while.
+    if (follows === 'instead' && entry.kind === 'link' && known && known.kind !== 'link') return;
     if (known && known.kind !== entry.kind && [known.kind, entry.kind].includes('folder'))
       await this.#removed(path, known);
-    if (entry.kind === 'link' && config.options.follow_symlinks) {
-      await realpath(path).then(
-        (target) => this.#tree.follow(target),
-        () => {},
-      );
-    }
+    if (follows && entry.kind !== 'file' && (await disk.inspect(path))?.kind === 'link')
+      this.#tree.linkFound();
     const address = this.#source.addressOf(path, root);
     if (this.#source.wanted(address, entry.kind) === undefined) {
       if (entry.kind === 'special' || (entry.kind === 'link' && !config.options.fileEvents.has('link'))) {
@@ -99,16 +108,24 @@ export class Changes implements SettlingListener {
 
   async #gone(path: string, isStale: () => boolean): Promise<void> {
     const known = this.#tree.records.get(path);
-    if (!known || !(await this.#tree.isPresent())) return;
-    let parent = dirname(path);
-    let above = await this.#context.disk.inspect(parent);
-    while (!above && parent !== dirname(parent))
-      above = await this.#context.disk.inspect((parent = dirname(parent)));
+    if (!known || !(await this.#tree.onceHeld(known))) return;
     // Below a mount point that has lost its share, nothing was removed.
-    if (above?.device === known.device && !isStale()) await this.#removed(path, known);
+    if ((await deviceAbove(path)) !== known.device) return;
+    // The share may have come back since the path was found missing.
+    if (!(await this.#context.disk.inspect(path)) && !isStale()) await this.#removed(path, known);
   }
 
-  async #removed(path: string, known: Watched): Promise<void> {
+  /** A file and its folder often go together, and both lead here. */
+  #removed(path: string, known: Watched): Promise<void> {
+    let removal = this.#removing.get(path);
+    if (!removal) {
+      removal = this.#remove(path, known).finally(() => this.#removing.delete(path));
+      this.#removing.set(path, removal);
+    }
+    return removal;
+  }
+
+  async #remove(path: string, known: Watched): Promise<void> {
     const { root, records } = this.#tree;
     const inside = known.kind === 'folder' ? records.within(path) : [];
     await Promise.all(inside.map((child) => this.#removed(join(path, child.name), child)));

@@ -6,11 +6,15 @@ import { isWithin } from '../../disk/confinement.ts';
 // Linux queues 16,384 events for a process and drops the rest, and Node does not say so.
 const FLOOD_EVENTS = 8000;
 const floodListeners = new Set<() => void>();
+let turn = 0;
 let eventsThisTurn = 0;
 
 export interface FolderListener {
-  /** `named`: the path was created, renamed or removed. Otherwise it was written to. */
-  changed(path: string, named: boolean): void;
+  /**
+   * `named`: the path was created, renamed or removed. Otherwise it was written to. `before` is the
+   * path of a name event that came with this one and just ahead of it, as in a rename within the tree.
+   */
+  changed(path: string, named: boolean, before: string | undefined): void;
   folderAdded(path: string): void;
   /** Events may have been lost. */
   readonly flooded: () => void;
@@ -18,7 +22,7 @@ export interface FolderListener {
 }
 
 function countEvent(): void {
-  if (eventsThisTurn++ === 0) setImmediate(() => (eventsThisTurn = 0));
+  if (eventsThisTurn++ === 0) setImmediate(() => ([turn, eventsThisTurn] = [turn + 1, 0]));
   if (eventsThisTurn === FLOOD_EVENTS) for (const flooded of floodListeners) flooded();
 }
 
@@ -27,8 +31,9 @@ function countEvent(): void {
  * files: tracking each file too would cost it hundreds of megabytes in a large tree, and hide renames.
  */
 export class FolderEvents {
-  /** Resolves once every folder is watched. */
+  /** Resolves once every folder is watched, or on closing. */
   readonly ready: Promise<void>;
+  readonly #ready = Promise.withResolvers<void>();
   readonly #watcher: FSWatcher;
   readonly #listener: FolderListener;
 
@@ -45,6 +50,7 @@ export class FolderEvents {
       }
     };
     let started = false;
+    let justNamed: { readonly path: string; readonly turn: number } | undefined;
     this.#listener = listener;
     floodListeners.add(listener.flooded);
     this.#watcher = watch(root, {
@@ -63,19 +69,22 @@ export class FolderEvents {
         countEvent();
         if (!name || watchedPath === undefined) return listener.flooded();
         const path = join(watchedPath, name);
-        if (path !== root && isWithin(root, path)) listener.changed(asGiven(path), event === 'rename');
+        const named = event === 'rename';
+        const before = named && justNamed?.turn === turn ? justNamed.path : undefined;
+        justNamed = named ? { path, turn } : undefined;
+        if (path !== root && isWithin(root, path)) listener.changed(asGiven(path), named, before);
       })
-      .on('error', (error) => listener.failed(error));
-    this.ready = new Promise((done) =>
-      this.#watcher.once('ready', () => {
+      .on('error', (error) => listener.failed(error))
+      .once('ready', () => {
         started = true;
-        done();
-      }),
-    );
+        this.#ready.resolve();
+      });
+    this.ready = this.#ready.promise;
   }
 
   close(): Promise<void> {
     floodListeners.delete(this.#listener.flooded);
+    this.#ready.resolve();
     return this.#watcher.close();
   }
 }

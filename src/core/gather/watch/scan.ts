@@ -1,10 +1,13 @@
-import { readdir } from 'node:fs/promises';
+import { readdir, realpath } from 'node:fs/promises';
 import { join } from 'node:path';
+import { isWithin } from '../../disk/confinement.ts';
 import type { Entry } from '../../disk/entry.ts';
 import { describe, systemCode } from '../../errors.ts';
 import type { FlowContext } from '../../flow/context.ts';
-import type { WatchedRecords } from '../../ledger/watched.ts';
+import type { Watched, WatchedRecords } from '../../ledger/watched.ts';
+import { following, targetOf } from '../links.ts';
 import { isUnchanged } from './changes.ts';
+import type { View } from './view.ts';
 
 const SLICE = 2000;
 
@@ -19,37 +22,64 @@ export class Scanner {
   readonly unreadable = new Set<string>();
   readonly #context: FlowContext;
   readonly #records: WatchedRecords;
-  readonly #skips: (name: string) => boolean;
+  readonly #view: View;
+  readonly #root: string;
   readonly #badNames = new Set<string>();
 
-  constructor(context: FlowContext, records: WatchedRecords, skips: (name: string) => boolean) {
+  constructor(context: FlowContext, records: WatchedRecords, view: View, root: string) {
     this.#context = context;
     this.#records = records;
-    this.#skips = skips;
+    this.#view = view;
+    this.#root = root;
   }
 
   /** Yields, in slices, the paths at and below `top` that differ from the ledger. */
   async *differences(top: string): AsyncIterable<Found[]> {
     const { config, stopping } = this.#context;
     const folders = [top];
+    const followed = new Set<string>();
     for (let folder = folders.pop(); folder !== undefined && !stopping.aborted; folder = folders.pop()) {
       const within = folder;
-      const names = (await this.#list(within))?.filter((name) => !this.#skips(name));
+      const names = (await this.#list(within))?.filter(
+        (name) => !this.#view.skips(join(within, name), within),
+      );
       if (!names) continue;
       const known = new Map(this.#records.within(within).map((row) => [row.name, row]));
       for (let start = 0; start < names.length && !stopping.aborted; start += SLICE) {
         const slice = names.slice(start, start + SLICE);
         const entries = await Promise.all(slice.map((name) => this.#inspect(within, name)));
         if (stopping.aborted) return;
-        yield slice.flatMap((name, index) => {
+        const found: Found[] = [];
+        for (const [index, name] of slice.entries()) {
           const [path, entry, row] = [join(within, name), entries[index], known.get(name)];
           known.delete(name);
-          if (entry?.kind === 'folder' && config.options.recursive) folders.push(path);
-          return entry && !isUnchanged(row, entry) ? [{ path, entry }] : [];
-        });
+          if (!entry) continue;
+          if (entry.kind === 'folder' && config.options.recursive) folders.push(path);
+          if (this.#differs(path, entry, row)) found.push({ path, entry });
+          const target = entry.kind === 'link' ? await this.#outsideTarget(path) : undefined;
+          if (!target || followed.has(target.path)) continue;
+          followed.add(target.path);
+          if (target.entry.kind === 'folder') folders.push(target.path);
+          if (this.#differs(target.path, target.entry, this.#records.get(target.path))) found.push(target);
+        }
+        yield found;
       }
       yield [...known.keys()].map((name) => ({ path: join(within, name), entry: undefined }));
     }
+  }
+
+  #differs(path: string, entry: Entry, row: Watched | undefined): boolean {
+    if (!row || !isUnchanged(row, entry)) return true;
+    // A share gets a new device number at each mount, and removals are judged by it.
+    if (row.device !== entry.device)
+      void this.#context.ledger.commit(() => this.#records.moveTo(path, entry.device));
+    return false;
+  }
+
+  /** What a link points to, if that is to be sent beside it and no scan of the tree would find it. */
+  async #outsideTarget(link: string): ReturnType<typeof targetOf> {
+    const target = following(this.#context.config.options) === 'beside' ? await targetOf(link) : undefined;
+    return target && !isWithin(await realpath(this.#root), target.path) ? target : undefined;
   }
 
   async #list(folder: string): Promise<string[] | undefined> {
@@ -74,7 +104,7 @@ export class Scanner {
     const path = join(folder, name);
     let cause = 'its name is not valid UTF-8';
     try {
-      const entry = await this.#context.disk.inspect(path);
+      const entry = await this.#view.inspect(path);
       if (entry || !name.includes('\uFFFD')) return entry;
     } catch (error) {
       cause = describe(error);

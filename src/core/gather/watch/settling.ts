@@ -5,20 +5,28 @@ import { type Entry, isSameState } from '../../disk/entry.ts';
 const ROUND = 1000;
 const TICK_MS = 50;
 const SHORTEST_RECHECK_MS = 250;
-const ONE_WRITE_BYTES = 64 * 1024;
-const LONE_ROUND = 8;
 // File times come from a clock that ticks only every few milliseconds.
 const CLOCK_SLACK_MS = 20;
 
-/** Why a file may be complete at once: a name event with no write after it, or a folder that came whole. */
-type Arrival = 'named' | 'moved';
+/**
+ * Why a file may be complete at once: a name event with no write after it, the same straight after a
+ * temporary name went, or a folder that came whole.
+ */
+type Arrival = 'named' | 'renamed' | 'moved';
 
 interface Candidate {
-  readonly due: number;
-  readonly arrival: Arrival | undefined;
+  /** An event told of it. Two writes within one tick of the clock can leave the same size and times. */
+  readonly told: boolean;
+  readonly arrival?: Arrival | undefined;
   /** Its state when the wait began, if known. */
-  readonly entry: Entry | undefined;
+  readonly entry?: Entry | undefined;
 }
+
+interface Waiting extends Candidate {
+  readonly due: number;
+}
+
+type Files = Pick<Disk, 'inspect' | 'openForWriting'>;
 
 export interface SettlingListener {
   /** Whether this state of the path has been dealt with already. */
@@ -30,18 +38,19 @@ export interface SettlingListener {
 /** Decides when a changed path is complete: renamed into place, or quiet and open for writing nowhere. */
 export class Settling {
   readonly inFlight = new InFlight();
-  readonly #disk: Disk;
+  readonly #disk: Files;
   readonly #quietMs: number;
   readonly #listener: SettlingListener;
   /** In order of due time. */
-  readonly #waiting = new Map<string, Candidate>();
+  readonly #waiting = new Map<string, Waiting>();
   readonly #urgent = new Set<string>();
-  readonly #busy = new Set<string>();
+  readonly #busy = new Map<string, Candidate>();
   #timer: NodeJS.Timeout | undefined;
   #examining = false;
   #stopped = false;
+  #trusting = true;
 
-  constructor(disk: Disk, quietMs: number, listener: SettlingListener) {
+  constructor(disk: Files, quietMs: number, listener: SettlingListener) {
     this.#disk = disk;
     this.#quietMs = quietMs;
     this.#listener = listener;
@@ -55,25 +64,39 @@ export class Settling {
     return this.#waiting.has(path) || this.#busy.has(path);
   }
 
-  /** Starts the path's wait anew. */
-  touch(path: string, arrival?: Arrival, entry?: Entry, waitMs = this.#quietMs): void {
-    if (this.#stopped) return;
-    this.#waiting.delete(path);
-    this.#waiting.set(path, { due: performance.now() + waitMs, arrival, entry });
-    if (!arrival) this.#urgent.delete(path);
-    else if (this.#urgent.add(path).size === 1) setImmediate(this.#examineUrgent);
-    this.#timer ??= setTimeout(() => void this.#examineDue(), TICK_MS);
+  /** An event starts the path's wait anew. */
+  changed(path: string, arrival: Arrival | undefined): void {
+    this.#wait(path, { told: true, arrival });
   }
 
-  /** After lost events, the lack of a write proves nothing. */
+  /** A scan found the path changed. It does not disturb a wait, unless it knows better than another scan. */
+  found(path: string, entry: Entry | undefined, arrivedWhole: boolean): void {
+    const earlier = this.#waiting.get(path) ?? this.#busy.get(path);
+    if (earlier && (earlier.told || earlier.arrival || !arrivedWhole)) return;
+    this.#wait(path, { told: false, arrival: arrivedWhole ? 'moved' : undefined, entry });
+  }
+
+  /** After lost events, the lack of a write proves nothing. That holds for the rest of this turn's events too. */
   distrustArrivals(): void {
-    this.#urgent.clear();
+    for (const path of this.#urgent) this.#wait(path, { told: true });
+    this.#trusting = false;
+    setImmediate(() => (this.#trusting = true));
   }
 
   stop(): void {
     this.#stopped = true;
     this.#waiting.clear();
     clearTimeout(this.#timer);
+  }
+
+  #wait(path: string, { told, arrival: claimed, entry }: Candidate, waitMs = this.#quietMs): void {
+    if (this.#stopped) return;
+    const arrival = this.#trusting ? claimed : undefined;
+    this.#waiting.delete(path);
+    this.#waiting.set(path, { told, arrival, entry, due: performance.now() + waitMs });
+    if (!arrival) this.#urgent.delete(path);
+    else if (this.#urgent.add(path).size === 1) setImmediate(this.#examineUrgent);
+    this.#timer ??= setTimeout(() => void this.#examineDue(), TICK_MS);
   }
 
   readonly #examineUrgent = (): void => {
@@ -108,11 +131,10 @@ export class Settling {
       const result = entries[index];
       if (result?.status !== 'fulfilled') return this.#again(path, undefined);
       const entry = result.value;
-      if (this.#stopped || this.#waiting.has(path) || this.#listener.isKnown(path, entry))
-        return this.#busy.delete(path);
-      const verdict = urgent
-        ? judgeArrival(candidate, entry, taken.length)
-        : this.#judgeQuiet(candidate, entry);
+      const mustRead = candidate.told && entry?.kind === 'file';
+      if (this.#stopped || this.#waiting.has(path) || (!mustRead && this.#listener.isKnown(path, entry)))
+        return this.#release(path);
+      const verdict = urgent ? judgeArrival(candidate, entry) : this.#judgeQuiet(candidate, entry);
       if (verdict === 'unsettled') return this.#again(path, entry, urgent ? this.#quietMs : undefined);
       return verdict === 'unless open' && entry ? doubtful.push([path, entry]) : this.#hand(path, entry);
     });
@@ -133,7 +155,7 @@ export class Settling {
       return undefined;
     }
     this.#waiting.delete(path);
-    this.#busy.add(path);
+    this.#busy.set(path, candidate);
     return { path, candidate };
   }
 
@@ -147,16 +169,16 @@ export class Settling {
   }
 
   #hand(path: string, entry: Entry | undefined): void {
-    if (this.#stopped) return;
+    if (this.#stopped || this.#waiting.has(path)) return this.#release(path);
     const settled = this.#listener.settled(path, entry, () => this.#waiting.has(path));
-    this.inFlight.track(
-      settled.then((done) => {
-        if (!done) return this.#again(path, undefined);
-        this.#busy.delete(path);
-        const arrival = this.#waiting.get(path)?.arrival;
-        if (arrival) this.touch(path, arrival);
-      }),
-    );
+    this.inFlight.track(settled.then((done) => (done ? this.#release(path) : this.#again(path, undefined))));
+  }
+
+  /** Ends a look at the path. What arrived there meanwhile is looked at now. */
+  #release(path: string): void {
+    this.#busy.delete(path);
+    const next = this.#waiting.get(path);
+    if (next?.arrival) this.#wait(path, next);
   }
 
   #again(
@@ -164,8 +186,9 @@ export class Settling {
     entry: Entry | undefined,
     waitMs = Math.max(this.#quietMs, SHORTEST_RECHECK_MS),
   ): void {
-    this.#busy.delete(path);
-    if (!this.#waiting.has(path)) this.touch(path, undefined, entry, waitMs);
+    if (!this.#waiting.has(path))
+      this.#wait(path, { told: this.#busy.get(path)?.told ?? false, entry }, waitMs);
+    this.#release(path);
   }
 }
 
@@ -175,12 +198,13 @@ type Verdict = 'complete' | 'unless open' | 'unsettled';
  * A file just created has its two times equal and a write event on its way. A renamed one has a later
  * change time, unless it was written within the same tick of the clock, which only Linux's clock allows.
  */
-function judgeArrival({ arrival }: Candidate, entry: Entry | undefined, round: number): Verdict {
+function judgeArrival({ arrival }: Candidate, entry: Entry | undefined): Verdict {
   if (!entry) return 'unsettled';
   if (entry.kind !== 'file') return 'complete';
+  if (arrival === 'renamed') return 'complete';
   if (arrival === 'moved') return 'unless open';
   if (entry.ctime > entry.mtime) return 'complete';
   if (process.platform !== 'linux' || entry.size === 0) return 'unsettled';
-  // A long write shows bytes before its event comes.
-  return entry.size <= ONE_WRITE_BYTES && round <= LONE_ROUND ? 'complete' : 'unless open';
+  // A write shows its bytes before its event comes.
+  return 'unless open';
 }

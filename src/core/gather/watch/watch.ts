@@ -22,7 +22,13 @@ export class WatchGatherer implements Gatherer {
     const announced = (): void => {
       if (--left === 0) finished.resolve();
     };
-    this.#watches = rootsOf(context.config).map((root) => new FolderWatch(context, source, root, announced));
+    const roots = rootsOf(context.config);
+    const { post_baseDir, post_baseUrl } = context.config.options;
+    if (roots.length > 1 && post_baseDir === undefined && post_baseUrl === undefined)
+      context.log.warn(
+        'files of the same name in these folders replace each other; post_baseDir keeps them apart',
+      );
+    this.#watches = roots.map((root) => new FolderWatch(context, source, root, announced));
     this.firstAttempt = Promise.all(this.#watches.map((each) => each.firstAttempt)).then((all) =>
       all.find(Boolean),
     );
