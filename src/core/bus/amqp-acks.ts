@@ -19,13 +19,19 @@ export class AckRuns {
     });
   }
 
-  /** Returns the function that acknowledges this delivery. */
-  track(message: Message): () => void {
+  /** Deliveries whose acknowledgement has not gone out. */
+  get unsent(): number {
+    return this.#open.size;
+  }
+
+  /** Returns the function that acknowledges this delivery. Its first call also calls `finished`. */
+  track(message: Message, finished?: () => void): () => void {
     this.#open.set(message, false);
     return () => {
       if (this.#open.get(message) !== false) return;
       this.#open.set(message, true);
       this.#finished++;
+      finished?.();
       if (this.#scheduled) return;
       this.#scheduled = true;
       setImmediate(this.#sendRun);

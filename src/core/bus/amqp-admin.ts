@@ -4,6 +4,13 @@ export const ACCESS_REFUSED = 403;
 export const NOT_FOUND = 404;
 export const PRECONDITION_FAILED = 406;
 
+export interface AmqpSession {
+  readonly model: ChannelModel;
+  readonly signal: AbortSignal;
+  readonly end: (cause: unknown) => void;
+  readonly warn: (text: string) => void;
+}
+
 export function replyCode(error: unknown): unknown {
   return error instanceof Error && 'code' in error ? error.code : undefined;
 }
@@ -20,15 +27,16 @@ export async function onSpareChannel<Result>(
   return result;
 }
 
-/** Resolves with nothing if the broker says that the thing does not exist. */
-export async function lookUp<Result>(
+/** As `onSpareChannel`, but resolves with the broker's error if it has one of these reply codes. */
+export async function attempt<Result>(
   model: ChannelModel,
-  check: (channel: Channel) => Promise<Result>,
-): Promise<Result | undefined> {
+  codes: readonly unknown[],
+  work: (channel: Channel) => Promise<Result>,
+): Promise<Result | Error> {
   try {
-    return await onSpareChannel(model, check);
+    return await onSpareChannel(model, work);
   } catch (error) {
-    if (replyCode(error) === NOT_FOUND) return undefined;
+    if (error instanceof Error && codes.includes(replyCode(error))) return error;
     throw error;
   }
 }

@@ -1,21 +1,15 @@
-import type { Channel, ChannelModel, ConsumeMessage } from 'amqplib';
+import type { Channel, ConsumeMessage } from 'amqplib';
 import { InFlight } from '../async/in-flight.ts';
 import { pause } from '../async/waiting.ts';
-import type { Binding } from '../config/flow-config.ts';
-import { describe } from '../errors.ts';
 import { AckRuns } from './amqp-acks.ts';
-import { ACCESS_REFUSED, lookUp, onSpareChannel, PRECONDITION_FAILED, replyCode } from './amqp-admin.ts';
+import type { AmqpSession } from './amqp-admin.ts';
+import { AmqpQueues, standInFor } from './amqp-queues.ts';
 import { type Delivery, isSameBinding, PREFETCH, type Subscription } from './bus.ts';
 
 const REBIND_MS = 5000;
-const DRAIN_CHECK_MS = 500;
-
-export interface AmqpSession {
-  readonly model: ChannelModel;
-  readonly signal: AbortSignal;
-  readonly end: (cause: unknown) => void;
-  readonly warn: (text: string) => void;
-}
+const CHECK_MS = 250;
+/** Longer than the broker takes to drop a connection that has gone silent. */
+const LINGER_MS = 20_000;
 
 /** Brings a queue on the broker to what the config says, without losing its backlog, and reads it. */
 export class AmqpConsumer {
@@ -24,6 +18,8 @@ export class AmqpConsumer {
   readonly #channel: Channel;
   readonly #wanted: Subscription;
   readonly #deliver: (delivery: Delivery) => void;
+  readonly #queues: AmqpQueues;
+  readonly #drains = new InFlight();
 
   constructor(
     session: AmqpSession,
@@ -36,99 +32,69 @@ export class AmqpConsumer {
     this.#channel = channel;
     this.#wanted = wanted;
     this.#deliver = deliver;
+    this.#queues = new AmqpQueues(session, wanted);
   }
 
   async start(): Promise<string[]> {
-    const { queue, bindings, formerQueues, formerBindings } = this.#wanted;
-    // A queue's arguments cannot change, so a stand-in takes new messages while it is emptied and remade.
-    const standIn = `${queue}.next`;
-    const active = (await this.#declare(queue)) ? queue : standIn;
-    if (active === standIn) await this.#assert(standIn);
-    await this.#bind(active);
+    const { queue, bindings, formerQueues, formerBindings, declare } = this.#wanted;
+    const active = await this.#queues.declare();
+    const missing = await this.#queues.bind(active);
     const stale = formerBindings.filter((former) => !bindings.some((each) => isSameBinding(each, former)));
-    await this.#unbind(active, stale);
-
+    await this.#queues.unbind(active, stale);
     await this.#channel.prefetch(PREFETCH);
-    const draining: string[] = [];
-    for (const former of new Set([...formerQueues, queue, standIn])) {
-      if (former === active || !(await this.#isOursToEmpty(former))) continue;
-      await this.#unbind(former, [...bindings, ...stale]);
-      this.#drain(former).catch(this.#session.end);
-      draining.push(former);
-    }
     await this.#consume(active);
-    this.#keepBound(active).catch(this.#session.end);
+
+    const draining: string[] = [];
+    const deadline = performance.now() + LINGER_MS;
+    for (const former of declare ? new Set([...formerQueues, queue]) : []) {
+      for (const name of [former, standInFor(former)]) {
+        if (name === active || !(await this.#isOursToEmpty(name, deadline))) continue;
+        await this.#queues.unbind(name, [...bindings, ...stale]);
+        this.#drains.track(this.#drain(name).catch(this.#session.end));
+        if (!draining.includes(former)) draining.push(former);
+      }
+    }
+    await this.#failIfCutOff(active, missing);
+    this.#keepBound(active, missing).catch(this.#session.end);
     return draining;
   }
 
-  /** Returns false if the queue exists with other arguments and is to be remade. */
-  async #declare(queue: string): Promise<boolean> {
-    if (!this.#wanted.declare) return true;
-    try {
-      await this.#assert(queue);
-      return true;
-    } catch (error) {
-      if (replyCode(error) !== PRECONDITION_FAILED) throw error;
-      // The broker names the differing argument only in its text.
-      const setByConfig = /x-expires|x-message-ttl|'durable'/.test(describe(error));
-      if (setByConfig && (await this.#isOursToEmpty(queue))) return false;
-      this.#session.warn(`using the queue ${queue} as it is, since others rely on it: ${describe(error)}`);
-      return true;
+  /** A consumer that stays is another flow's. One that goes was a lost connection of ours. */
+  async #isOursToEmpty(queue: string, deadline: number): Promise<boolean> {
+    let use = await this.#queues.use(queue);
+    while (use === 'busy' && performance.now() < deadline) {
+      await pause(CHECK_MS, this.#session.signal);
+      use = await this.#queues.use(queue);
     }
-  }
-
-  async #assert(queue: string): Promise<void> {
-    const { durable, expireMs, messageTtlMs } = this.#wanted;
-    await onSpareChannel(this.#session.model, (channel) =>
-      channel.assertQueue(queue, {
-        durable,
-        ...(expireMs > 0 && { expires: Math.round(expireMs) }),
-        ...(messageTtlMs > 0 && { messageTtl: Math.round(messageTtlMs) }),
-      }),
-    );
-  }
-
-  async #isOursToEmpty(queue: string): Promise<boolean> {
-    if (!this.#wanted.declare) return false;
-    try {
-      const found = await lookUp(this.#session.model, (channel) => channel.checkQueue(queue));
-      return found?.consumerCount === 0;
-    } catch (error) {
-      if (replyCode(error) === ACCESS_REFUSED) return false;
-      throw error;
-    }
-  }
-
-  async #bind(queue: string): Promise<void> {
-    if (!this.#wanted.bind) return;
-    await onSpareChannel(this.#session.model, async (channel) => {
-      for (const { exchange, pattern } of this.#wanted.bindings)
-        await channel.bindQueue(queue, exchange, pattern);
-    });
-  }
-
-  async #unbind(queue: string, bindings: readonly Binding[]): Promise<void> {
-    for (const { exchange, pattern } of this.#wanted.bind ? bindings : []) {
-      try {
-        await lookUp(this.#session.model, (channel) => channel.unbindQueue(queue, exchange, pattern));
-      } catch (error) {
-        // A binding that this login may not remove is one that it could not have made.
-        if (replyCode(error) !== ACCESS_REFUSED) throw error;
-      }
-    }
+    if (use === 'busy') this.#session.warn(`leaving the former queue ${queue} to its other consumers`);
+    return use === 'idle';
   }
 
   /** Nothing tells a consumer that its binding or exchange was deleted, so bind again now and then. */
-  async #keepBound(queue: string): Promise<void> {
-    const { signal } = this.#session;
-    for (await pause(REBIND_MS, signal); !signal.aborted; await pause(REBIND_MS, signal))
-      await this.#bind(queue);
+  async #keepBound(queue: string, missingAtFirst: readonly Error[]): Promise<void> {
+    const { signal, warn } = this.#session;
+    let told = new Set<string>();
+    for (let missing = missingAtFirst; ; missing = await this.#queues.bind(queue)) {
+      await this.#failIfCutOff(queue, missing);
+      const causes = new Set(missing.map(({ message }) => message));
+      for (const cause of causes.difference(told)) warn(`a binding waits for its exchange: ${cause}`);
+      told = causes;
+      await pause(missing.length > 0 ? CHECK_MS : REBIND_MS, signal);
+      if (signal.aborted) return;
+    }
+  }
+
+  /** A flow with no binding is offline, but only once it has read its backlog. */
+  async #failIfCutOff(queue: string, missing: readonly Error[]): Promise<void> {
+    const [cause] = missing;
+    if (!cause || missing.length < this.#wanted.bindings.length) return;
+    const { messageCount } = await this.#channel.checkQueue(queue);
+    if (messageCount + this.#drains.count + this.acks.unsent === 0) throw cause;
   }
 
   async #consume(queue: string, unacked?: InFlight): Promise<string> {
     const { consumerTag } = await this.#channel.consume(queue, (message: ConsumeMessage | null) => {
       if (!message) return this.#session.end(new Error(`the queue ${queue} was deleted on the broker`));
-      const ack = this.acks.track(message);
       unacked?.begin();
       const { fields, properties, content } = message;
       this.#deliver({
@@ -139,12 +105,7 @@ export class AmqpConsumer {
           headers: properties.headers,
           body: content.toString(),
         },
-        ack: unacked
-          ? () => {
-              ack();
-              unacked.end();
-            }
-          : ack,
+        ack: this.acks.track(message, unacked?.end),
       });
     });
     return consumerTag;
@@ -154,12 +115,11 @@ export class AmqpConsumer {
     const { signal, end } = this.#session;
     const unacked = new InFlight();
     const consumer = await this.#consume(queue, unacked);
-    while ((await this.#channel.checkQueue(queue)).messageCount > 0) await pause(DRAIN_CHECK_MS, signal);
+    while ((await this.#channel.checkQueue(queue)).messageCount > 0) await pause(CHECK_MS, signal);
     await this.#channel.cancel(consumer);
     await unacked.atMost(0);
     this.acks.flush();
-    await this.#channel.deleteQueue(queue, { ifEmpty: true, ifUnused: true });
-    if (queue === this.#wanted.queue)
+    if ((await this.#queues.remove(queue)) && queue === this.#wanted.queue)
       end(new Error(`reconnecting to remake the queue ${queue} with its new settings`));
   }
 }

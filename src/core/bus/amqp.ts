@@ -5,8 +5,15 @@ import { waitAtMost } from '../async/waiting.ts';
 import type { Broker } from '../config/flow-config.ts';
 import { asFailure, describe, refusal } from '../errors.ts';
 import type { WireMessage } from '../message/announcement.ts';
-import { ACCESS_REFUSED, lookUp, onSpareChannel, replyCode } from './amqp-admin.ts';
-import { AmqpConsumer, type AmqpSession } from './amqp-consumer.ts';
+import {
+  ACCESS_REFUSED,
+  type AmqpSession,
+  attempt,
+  NOT_FOUND,
+  onSpareChannel,
+  replyCode,
+} from './amqp-admin.ts';
+import { AmqpConsumer } from './amqp-consumer.ts';
 import type { Bus, Delivery, PublishSettings, Subscription } from './bus.ts';
 
 const HEARTBEAT_SECONDS = 5;
@@ -24,6 +31,7 @@ export async function openAmqp(
   warn: (text: string) => void,
   stop: AbortSignal,
 ): Promise<Bus> {
+  stop.throwIfAborted();
   const socket = new AbortController();
   const abort = (): void => socket.abort();
   stop.addEventListener('abort', abort);
@@ -46,6 +54,9 @@ export async function openAmqp(
     return new AmqpBus(model, socket, warn);
   } catch (error) {
     abort();
+    // amqplib leaves out the broker's reason here.
+    if (describe(error).startsWith('Expected ConnectionOpenOk'))
+      throw refusal(`the virtual host ${broker.vhost} does not exist, or is closed to ${broker.user}`);
     throw explain(error);
   } finally {
     stop.removeEventListener('abort', abort);
@@ -90,7 +101,8 @@ class AmqpBus implements Bus {
     try {
       for (const exchange of declare ? exchanges : []) {
         // Look first: a login may be allowed to write to an exchange that it may not declare.
-        if (await lookUp(model, (channel) => channel.checkExchange(exchange))) continue;
+        const found = await attempt(model, [NOT_FOUND], (channel) => channel.checkExchange(exchange));
+        if (!(found instanceof Error)) continue;
         await onSpareChannel(model, (channel) => channel.assertExchange(exchange, 'topic', { durable }));
       }
       this.#publisher = this.#adopt(await model.createConfirmChannel());
@@ -99,12 +111,21 @@ class AmqpBus implements Bus {
     }
   }
 
-  publish(messages: readonly WireMessage[]): Promise<void> {
+  async publish(messages: readonly WireMessage[]): Promise<void> {
+    try {
+      await this.#publish(messages);
+    } catch (error) {
+      // amqplib says only "channel closed"; why it closed is in `closed`.
+      throw await Promise.race([this.closed, Promise.resolve(explain(error))]);
+    }
+  }
+
+  #publish(messages: readonly WireMessage[]): Promise<void> {
     return new Promise((resolve, reject) => {
       if (!this.#publisher) throw new Error('publish came before prepare');
       let unconfirmed = messages.length;
       const confirm = (error: unknown): void => {
-        if (error) reject(explain(error));
+        if (error) reject(error);
         else if (--unconfirmed === 0) resolve();
       };
       if (unconfirmed === 0) resolve();

@@ -23,6 +23,8 @@ export class QueueMemory {
   readonly #context: FlowContext;
   readonly #input: QueueInput;
   readonly #note: Note<Traces>;
+  /** For whichever broker was used last, which may be this one under another name. */
+  readonly #latest: Note<Traces>;
 
   constructor(context: FlowContext, input: QueueInput) {
     this.#context = context;
@@ -34,20 +36,27 @@ export class QueueMemory {
       context.id,
       `queue at ${kind === 'link' ? `a pump as ${user}` : label}`,
     );
+    this.#latest = new Note(context.ledger, context.id, 'latest queue');
   }
 
   /** Records the queue and bindings before they are made, so that no crash can orphan them. */
   async plan(): Promise<Subscription> {
     const { bindings, queueTemplate: template } = this.#input;
     const { expire, messageAgeMax, durable, queueDeclare, queueBind } = this.#context.config.options;
-    const saved = this.#note.read();
-    const queue = saved?.template === template ? saved.queue : draw(template);
-    const formerQueues = [...new Set(saved ? [...saved.formerQueues, saved.queue] : [])].filter(
+    const latest = this.#latest.read();
+    // Another broker's queue of another name could be someone else's here, so it is not ours to empty.
+    const saved = [latest?.template === template ? latest : undefined, this.#note.read()].filter(
+      (each) => each !== undefined,
+    );
+    const queue = saved.find((each) => each.template === template)?.queue ?? draw(template);
+    const formerQueues = [...new Set(saved.flatMap((each) => [...each.formerQueues, each.queue]))].filter(
       (name) => name !== queue,
     );
-    const formerBindings = (saved?.bindings ?? []).filter(
-      (old) => !bindings.some((each) => isSameBinding(each, old)),
-    );
+    const formerBindings: Binding[] = [];
+    for (const old of saved.flatMap((each) => each.bindings)) {
+      if (![...bindings, ...formerBindings].some((each) => isSameBinding(each, old)))
+        formerBindings.push(old);
+    }
     await this.#save({ template, queue, formerQueues, bindings: [...bindings, ...formerBindings] });
     const settings = {
       expireMs: expire,
@@ -64,6 +73,9 @@ export class QueueMemory {
   }
 
   async #save(traces: Traces): Promise<void> {
-    if (JSON.stringify(traces) !== JSON.stringify(this.#note.read())) await this.#note.save(traces);
+    const outdated = [this.#note, this.#latest].filter(
+      (note) => JSON.stringify(note.read()) !== JSON.stringify(traces),
+    );
+    await Promise.all(outdated.map((note) => note.save(traces)));
   }
 }

@@ -23,9 +23,6 @@ const LETTERS: ReadonlyMap<string, string> = new Map(
   [...METHODS].map(([letter, method]) => [method, letter]),
 );
 
-/** sr3 cannot forward a message with a longer header. */
-const SR3_HEADER_LENGTH = 254;
-
 function escapeField(text: string): string {
   return text.replaceAll(' ', '%20').replaceAll('#', '%23');
 }
@@ -51,8 +48,7 @@ function readField(field: string, exact: unknown): string {
  */
 function detour(relPath: string): { rename: string; retrievePath: string } | undefined {
   if (!/[ #]/.test(relPath) || !relPath.isWellFormed()) return undefined;
-  const retrievePath = encodeURIComponent(relPath).replaceAll('%2F', '/');
-  return retrievePath.length > SR3_HEADER_LENGTH ? undefined : { rename: relPath, retrievePath };
+  return { rename: relPath, retrievePath: encodeURIComponent(relPath).replaceAll('%2F', '/') };
 }
 
 function readSum(sum: string): Identity {
