@@ -26,6 +26,7 @@ const rig = {
 };
 
 busConformance('RabbitMQ, read with the least rights', () => rig);
+busConformance('RabbitMQ, with quorum queues', () => ({ ...rig, settings: { quorum: true } }));
 
 describe('AMQP', { concurrency: true }, () => {
   const check = (title, body) => test(title, (t) => body(new Corner(t, rig), t));
@@ -103,6 +104,20 @@ describe('AMQP', { concurrency: true }, () => {
     const reader = await corner.read({ queue: corner.queue('new'), formerQueues: [corner.queue()] }, ack);
     await removed(corner.queue());
     assert.deepEqual(await reader.upTo('last'), ['kept']);
+  });
+
+  check('a classic queue becomes a quorum queue, and keeps its backlog', async (corner) => {
+    await corner.backlog(['kept']);
+    const remaking = await corner.read({ quorum: true }, ack);
+    assert.deepEqual(await remaking.got(1), ['kept']);
+    assert.match((await remaking.feed.closed).message, /remake/);
+    await remaking.close();
+    await corner.publish('meanwhile');
+    assert.deepEqual(await (await corner.read({ quorum: true })).got(1), ['meanwhile']);
+    await assert.rejects(
+      operator.act((channel) => channel.assertQueue(corner.queue())),
+      /current is .*quorum|inequivalent arg 'x-delivery-limit'/,
+    );
   });
 
   check('a queue may have the longest name', async (corner) => {

@@ -43,12 +43,8 @@ export class Corner {
     return this.send(bodies.map((body) => ({ topic: body, body })));
   }
 
-  /** Subscribes. Nothing is acknowledged unless `onDelivery` or the test does it. */
-  async read(changes = {}, onDelivery = () => {}) {
-    const feed = await this.#rig.openFeed();
-    this.#t.after(() => feed.close());
-    const deliveries = [];
-    const subscription = {
+  subscription(changes = {}) {
+    return {
       queue: this.queue(),
       bindings: this.bindings('#'),
       expireMs: 0,
@@ -58,9 +54,22 @@ export class Corner {
       bind: true,
       formerQueues: [],
       formerBindings: [],
+      ...this.#rig.settings,
       ...changes,
     };
-    const draining = await feed.subscribe(subscription, (delivery) => {
+  }
+
+  async declare(changes) {
+    const bus = await this.#rig.openBus();
+    await bus.declare(this.subscription(changes)).finally(() => bus.close());
+  }
+
+  /** Subscribes. Nothing is acknowledged unless `onDelivery` or the test does it. */
+  async read(changes = {}, onDelivery = () => {}) {
+    const feed = await this.#rig.openFeed();
+    this.#t.after(() => feed.close());
+    const deliveries = [];
+    const draining = await feed.subscribe(this.subscription(changes), (delivery) => {
       deliveries.push(delivery);
       onDelivery(delivery);
     });
@@ -88,7 +97,7 @@ export class Corner {
 
 /**
  * What every bus must do. `start` gives a rig: `openBus()` to publish with, `openFeed()` to read with,
- * `restart()` and `stop()`.
+ * `restart()`, `stop()`, and perhaps `settings` for every subscription.
  */
 export function busConformance(name, start) {
   describe(name, () => {
@@ -123,6 +132,15 @@ export function busConformance(name, start) {
       await corner.publish();
       await corner.publish('unwanted');
       assert.deepEqual(await (await corner.read()).upTo('last'), []);
+    });
+
+    check('a declared queue gathers messages, and declaring it again disturbs nothing', async (corner) => {
+      await corner.declare();
+      await corner.publish('first');
+      await corner.declare();
+      const reader = await corner.read();
+      await corner.declare();
+      assert.deepEqual(await reader.upTo('last'), ['first']);
     });
 
     check('delivers again exactly what was not acknowledged, whatever the order of acks', async (corner) => {

@@ -6,6 +6,8 @@ import { ACCESS_REFUSED, type AmqpSession, attempt, NOT_FOUND, PRECONDITION_FAIL
 import type { Subscription } from './bus.ts';
 
 const MAX_NAME_BYTES = 255;
+/** RabbitMQ 4 would drop a message at its 20th delivery, and RabbitMQ 3 has no value for "never". */
+const QUORUM = { 'x-queue-type': 'quorum', 'x-delivery-limit': 1_000_000 };
 
 /** A queue's arguments cannot change, so a stand-in takes new messages while it is emptied and remade. */
 export function standInFor(queue: string): string {
@@ -25,11 +27,13 @@ export class AmqpQueues {
 
   /** Resolves with the queue that is to take new messages: the wanted one, or its stand-in. */
   async declare(): Promise<string> {
-    const { queue, declare, bind } = this.#wanted;
+    const { queue, declare, bind, quorum } = this.#wanted;
     const conflict = declare ? await this.#assert(queue) : undefined;
     if (!conflict) return queue;
     // The broker names the differing argument only in its text.
-    const setByConfig = /x-expires|x-message-ttl|'durable'/.test(conflict.message);
+    const differs = (name: string): boolean => conflict.message.includes(`'${name}'`);
+    const setByConfig =
+      ['x-expires', 'x-message-ttl', 'durable'].some(differs) || (quorum && differs('x-queue-type'));
     // Bindings that someone else made would go with the queue.
     if (setByConfig && bind && (await this.use(queue)) === 'idle') {
       // A stand-in left with yet other settings serves as well.
@@ -38,6 +42,14 @@ export class AmqpQueues {
     }
     this.#session.warn(`using the queue ${queue} as it is, since others rely on it: ${conflict.message}`);
     return queue;
+  }
+
+  /** A queue that exists keeps its settings: only its reader can remake it without loss. */
+  async declareAndBind(): Promise<void> {
+    const { queue, declare } = this.#wanted;
+    if (declare) await this.#assert(queue);
+    const [missing] = await this.bind(queue);
+    if (missing) throw missing;
   }
 
   /** Whether a queue has consumers; nothing if it is absent, or not for this login to read. */
@@ -88,10 +100,11 @@ export class AmqpQueues {
 
   /** Resolves with the broker's complaint if the queue exists with other arguments. */
   async #assert(queue: string): Promise<Error | undefined> {
-    const { durable, expireMs, messageTtlMs } = this.#wanted;
+    const { durable, quorum, expireMs, messageTtlMs } = this.#wanted;
     const answer = await this.#attempt([PRECONDITION_FAILED], (channel) =>
       channel.assertQueue(queue, {
         durable,
+        ...(quorum && { durable: true, arguments: QUORUM }),
         ...(expireMs > 0 && { expires: Math.ceil(expireMs) }),
         ...(messageTtlMs > 0 && { messageTtl: Math.ceil(messageTtlMs) }),
       }),

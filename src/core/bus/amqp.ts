@@ -14,6 +14,7 @@ import {
   replyCode,
 } from './amqp-admin.ts';
 import { AmqpConsumer } from './amqp-consumer.ts';
+import { AmqpQueues } from './amqp-queues.ts';
 import type { Bus, Delivery, PublishSettings, Subscription } from './bus.ts';
 
 const HEARTBEAT_SECONDS = 5;
@@ -80,6 +81,14 @@ class AmqpBus implements Bus {
     this.#session = { model, signal: socket.signal, end, warn };
     model.on('error', end).on('close', end);
     model.on('blocked', (reason) => warn(`the broker takes no messages for now: ${reason}`));
+  }
+
+  async declare(subscription: Subscription): Promise<void> {
+    try {
+      await new AmqpQueues(this.#session, subscription).declareAndBind();
+    } catch (error) {
+      throw explain(error);
+    }
   }
 
   async subscribe(subscription: Subscription, deliver: (delivery: Delivery) => void): Promise<string[]> {

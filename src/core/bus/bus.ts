@@ -12,6 +12,8 @@ export interface Subscription {
   readonly expireMs: number;
   readonly messageTtlMs: number;
   readonly durable: boolean;
+  /** Replicated across a cluster, where the bus has such queues. */
+  readonly quorum?: boolean | undefined;
   readonly declare: boolean;
   readonly bind: boolean;
   /** Their backlog is delivered too, and then they are deleted. */
@@ -49,6 +51,8 @@ export interface PublishSettings {
 }
 
 export interface Bus extends Feed {
+  /** Makes and binds a queue, without reading it. Messages wait there for a later `subscribe`. */
+  declare(subscription: Subscription): Promise<void>;
   /** Must come before publishing to these exchanges. */
   prepare(exchanges: readonly string[], settings: PublishSettings): Promise<void>;
   /** Resolves once the bus has stored them all. After a failure any of them may have been sent. */

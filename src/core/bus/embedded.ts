@@ -31,6 +31,7 @@ export class EmbeddedBroker {
       closed,
       prepare: () => Promise.resolve(),
       publish: (messages) => this.#publish(messages),
+      declare: async (subscription) => void this.#ledger.transaction(() => this.#declare(subscription)),
       subscribe: async (subscription, deliver) => {
         detach = this.#ledger.transaction(() => this.#declare(subscription)).attach(deliver);
         return [];
