@@ -3,6 +3,7 @@ import { parseBrokerAddress, type Address } from './broker-url.ts';
 import { BadValue, Findings } from './config-error.ts';
 import { parseFilenameSpec } from './filename-spec.ts';
 import type { Component, Destination, Rule } from './flow-config.ts';
+import { JobLines, splitJobWords } from './job-line.ts';
 import { expandHome, readLines, splitOption, splitWords, unquoted, type Line } from './lines.ts';
 import {
   judgeUnused,
@@ -75,6 +76,7 @@ export class Draft {
   readonly rules: DraftRule[] = [];
   readonly subtopics: Subtopic[] = [];
   readonly pathLines: Line[] = [];
+  readonly jobLines = new JobLines();
   #shaping: Omit<Destination, 'directory'> = { strip: 0, flatten: '/', filename: undefined };
   readonly #reading: string[] = [];
 
@@ -83,7 +85,7 @@ export class Draft {
   }
 
   get destination(): Destination {
-    return { directory: this.#last('directory'), ...this.#shaping };
+    return { directory: this.#last('directory'), ...this.#shaping, job: this.jobLines.capture() };
   }
 
   /** False if there is no such file. */
@@ -124,9 +126,9 @@ export class Draft {
       rest = rest.replace(/^(\S+).*/s, '"$1"');
     const isPath =
       name === 'include' || (option.status === 'works' && (option.type === path || option.type === paths));
-    const written = splitWords(rest, isPath);
+    const written = name === 'job' || name === 'jobOptions' ? splitJobWords(rest) : splitWords(rest, isPath);
     if (isPath) written.forEach(rejectBareVariable);
-    const words = written.map((word) => this.variables.expand(word, QUEUE_NAMES.has(name)));
+    const words = written.map((word) => this.variables.expand(word, QUEUE_NAMES.has(name) || name === 'job'));
     const isUsed = option.status === 'works' || option.status === 'directive';
     if (isUsed && !CHECKED_LATER.has(name)) words.forEach(rejectUnexpanded);
     return isPath ? [expandHome(words.join(' '))] : words;
@@ -174,6 +176,10 @@ export class Draft {
         return this.#shape({ flatten: parseFlatten(text) });
       case 'filename':
         return this.#shape({ filename: parseFilenameSpec(text) });
+      case 'job':
+      case 'jobOptions':
+      case 'jobHold':
+        return this.jobLines.read(where, name, words);
       case 'include':
         return this.#include(required(text));
       case 'declare':

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { Credentials } from './credentials.ts';
 import { checkRequirements, checkTemplates, readsQueue } from './cross-checks.ts';
 import type { Draft } from './draft.ts';
-import type { Broker, FlowConfig } from './flow-config.ts';
+import { type Broker, type FlowConfig, jobsOf } from './flow-config.ts';
 import { naming, valuesOf } from './option-table.ts';
 import { flowOptions, type Options } from './options.ts';
 import { inputOf, outputOf } from './routing.ts';
@@ -16,6 +16,8 @@ export function finish(draft: Draft, name: string, file?: string): FlowConfig {
   // A line that failed would otherwise be reported again, as missing.
   if (!findings.hasProblems) checkRequirements(draft, options, where);
   if (!flow.literal) checkTemplates(draft, options, where);
+  const rules = draft.rules.map(({ rule }) => rule);
+  const unmatched = draft.destination;
 
   const credentialsFile = join(flow.configDir, 'credentials.conf');
   const credentials = new Credentials(credentialsFile, findings);
@@ -33,6 +35,8 @@ export function finish(draft: Draft, name: string, file?: string): FlowConfig {
   };
   const input = readsQueue(flow.component) ? connect('broker', inputOf) : undefined;
   const output = connect('post_broker', outputOf);
+  const jobs = jobsOf({ rules, unmatched, options });
+  draft.jobLines.check(findings, jobs, { ...options, queue: input?.queueTemplate });
   findings.throwIfAny();
 
   return {
@@ -40,8 +44,8 @@ export function finish(draft: Draft, name: string, file?: string): FlowConfig {
     component: flow.component,
     files: file === undefined ? [] : [...new Set([file, ...draft.files, credentialsFile])],
     options,
-    rules: draft.rules.map(({ rule }) => rule),
-    unmatched: draft.destination,
+    rules,
+    unmatched,
     literal: flow.literal,
     input,
     output,

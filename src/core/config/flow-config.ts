@@ -1,3 +1,4 @@
+import type { JobSpec } from './job-line.ts';
 import type { Options } from './options.ts';
 
 export type Component = 'post' | 'watch' | 'subscribe' | 'sarra' | 'shovel' | 'winnow';
@@ -58,6 +59,7 @@ export interface Destination {
   readonly strip: number | RegExp;
   readonly flatten: string;
   readonly filename: string | undefined;
+  readonly job?: JobSpec | undefined;
 }
 
 /** An `accept` or `reject` line with the settings that it captured. */
@@ -91,4 +93,17 @@ export interface FlowConfig {
   readonly notices: readonly string[];
   /** The login for exactly this scheme, host and port (and user, if the URL names one). */
   readonly loginFor: (url: URL) => Login | undefined;
+}
+
+/** The jobs that a file can reach, one for each rule that has one. */
+export function jobsOf({
+  rules,
+  unmatched,
+  options,
+}: Pick<FlowConfig, 'rules' | 'unmatched' | 'options'>): JobSpec[] {
+  const destinations = [
+    ...rules.filter(({ accept }) => accept),
+    ...(options.acceptUnmatched ? [unmatched] : []),
+  ];
+  return destinations.flatMap(({ job }) => job ?? []);
 }

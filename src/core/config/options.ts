@@ -57,7 +57,6 @@ const NO_MQTT = 'it only concerns MQTT';
 const NO_PLUGINS = 'Python plug-ins cannot run in Pitcher';
 const NO_REDIS = 'state is kept in the ledger, not in Redis';
 const NO_REPORTS = 'reports are not sent';
-const NO_JOBS = 'jobs are not submitted';
 const NO_SCHEDULE = 'flows do not run on a timetable';
 const NO_SCOPE = 'files would go to everyone, whatever it says';
 const NO_THROTTLE = 'flows are not throttled';
@@ -168,6 +167,25 @@ export const flowOptions = {
     'path',
     'What makes a duplicate: the same path and checksum, the same file name, or the same checksum.',
     ['cb', 'cache_basis', 'sdb', 'suppress_duplicates_basis'],
+  ),
+
+  // Jobs
+  job: directive(
+    'slurm|lsf|pbs|local command [arg…]',
+    'Submits the command once for each file that the `accept` lines after it take, with the path as its last argument. `None` turns it off. See [Jobs](jobs.md).',
+  ),
+  jobOptions: directive(
+    'flag…',
+    'Flags for `sbatch`, `bsub` or `qsub`, for the `accept` lines after it. `None` clears them.',
+  ),
+  jobHold: directive(
+    'flag',
+    'On by default: each job is submitted held, and released once its ID is recorded. Applies to the `accept` lines after it.',
+  ),
+  jobsMax: setting(
+    count,
+    0,
+    "The most of this flow's jobs that may be queued or running. With 0, clusters have no limit, and `local` runs one for each core, or 4 if that is more.",
   ),
 
   // Where files go
@@ -491,10 +509,6 @@ export const flowOptions = {
   deadman: refused(anything, NO_REPORTS),
   to: refused(anything, NO_SCOPE),
   readers: refused(anything, NO_SCOPE),
-  job: refused(anything, NO_JOBS),
-  jobOptions: refused(anything, NO_JOBS),
-  jobHold: refused(anything, NO_JOBS),
-  jobsMax: refused(anything, NO_JOBS),
   trustConfigKey: refused(anything, 'configs are not taken from the network'),
 };
 

@@ -20,8 +20,14 @@ export function describeConfig(config: FlowConfig): Record<string, unknown> {
   return JSON.parse(JSON.stringify(description, toPlain));
 }
 
-function describeDestination({ directory, strip, flatten, filename }: Destination): object {
-  return { directory, strip: typeof strip === 'number' ? strip : strip.source, flatten, filename };
+function describeDestination({ directory, strip, flatten, filename, job }: Destination): object {
+  return {
+    directory,
+    strip: typeof strip === 'number' ? strip : strip.source,
+    flatten,
+    filename,
+    ...(job && { job }),
+  };
 }
 
 function describeBroker({ label, tls, fingerprint }: Broker): object {

@@ -119,4 +119,38 @@ export const MIGRATIONS: readonly string[] = [
     DELETE FROM bus_messages WHERE id = old.message;
   END;
   `,
+  `
+  -- Client ID to engine ID to job ID. Never pruned: a row is what keeps its job from running again.
+  CREATE TABLE jobs (
+    id INTEGER PRIMARY KEY,
+    flow INTEGER NOT NULL,
+    request TEXT NOT NULL,
+    run INTEGER NOT NULL,
+    client_id TEXT NOT NULL,
+    engine_id TEXT NOT NULL UNIQUE,
+    job_id TEXT,
+    state TEXT NOT NULL DEFAULT 'pending',
+    scheduler TEXT NOT NULL,
+    spec TEXT NOT NULL,
+    path TEXT NOT NULL,
+    stamp TEXT NOT NULL,
+    checksum TEXT,
+    messages TEXT,
+    created INTEGER NOT NULL,
+    tries INTEGER NOT NULL DEFAULT 0,
+    -- Whether it counts towards jobsMax.
+    active INTEGER NOT NULL DEFAULT 0,
+    -- Whether the source is owed a report.
+    untold INTEGER NOT NULL DEFAULT 0,
+    due INTEGER NOT NULL DEFAULT 0,
+    failures INTEGER NOT NULL DEFAULT 0,
+    failing_since INTEGER,
+    error TEXT,
+    UNIQUE (flow, request, run)
+  ) STRICT;
+  CREATE INDEX jobs_open ON jobs (flow, scheduler, active) WHERE state IN ('pending', 'held');
+  CREATE INDEX jobs_troubled ON jobs (flow, scheduler) WHERE state IN ('pending', 'held') AND error NOT NULL;
+  CREATE INDEX jobs_active ON jobs (flow, scheduler) WHERE active;
+  CREATE INDEX jobs_untold ON jobs (flow) WHERE untold;
+  `,
 ];

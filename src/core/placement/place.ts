@@ -1,5 +1,6 @@
 import { posix, win32 } from 'node:path';
 import type { FlowConfig, Rule } from '../config/flow-config.ts';
+import type { JobSpec } from '../config/job-line.ts';
 import { urlPath } from '../config/url-path.ts';
 import { Failure, refusal } from '../errors.ts';
 import type { Announcement, FileOp } from '../message/announcement.ts';
@@ -34,6 +35,7 @@ export interface Placement {
   readonly fileOp: LocalOp | undefined;
   readonly postBaseUrl: string;
   readonly postRelPath: string;
+  readonly job?: JobSpec | undefined;
 }
 
 export interface Surroundings {
@@ -136,6 +138,7 @@ export class Placer {
       fileOp,
       postBaseUrl,
       postRelPath,
+      job: choice.layout.destination.job,
     };
   }
 
