@@ -30,7 +30,7 @@ const QUOTED = /"([^"]*)"|'([^']*)'|“([^”]*)”|‘([^’]*)’|["'“‘]/g
 /** Flags that we set ourselves. */
 const OURS: Readonly<Record<SchedulerName, RegExp | undefined>> = {
   slurm: /^(?:-J|-H$|--(?:job-name|requeue|hold)\b)/,
-  lsf: /^-(?:J|H|r)$/,
+  lsf: /^-(?:J|H|r|Q)$/,
   pbs: /^-(?:N|r|h$)/,
   local: undefined,
 };
@@ -79,10 +79,6 @@ export class JobLines {
       if (program === '') throw new BadValue(`needs a command after ${first}`);
       if (program.startsWith('-'))
         throw new BadValue(`needs a command, not ${program}; the scheduler's flags go in jobOptions`);
-      // The command is part of the client ID, which has to be the same after a restart.
-      const random = RANDOM.exec(words.join(' '))?.[0];
-      if (random)
-        throw new BadValue(`cannot use ${random}; each job has a name of its own in $PITCHER_ENGINE_ID`);
       this.#job = { where, scheduler, command: [expandHome(program), ...rest] };
       this.#jobPlaces.add(where);
     }

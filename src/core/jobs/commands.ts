@@ -87,12 +87,14 @@ export class Commands {
         child.stderr ? text(child.stderr) : '',
         once(child, 'close', { signal }),
       ]);
+      // What it had said so far proves nothing.
+      if (child.signalCode) throw new Error(`was ended by ${child.signalCode}`);
       const said = (stderr.trim() || stdout.trim()).replaceAll(/\s*\n\s*/g, '; ').slice(0, COMPLAINT_MAX);
-      const silent = `${program} ended with ${child.signalCode ?? `code ${child.exitCode}`} and said nothing`;
+      const silent = `${program} ended with code ${child.exitCode} and said nothing`;
       const complaint = said.startsWith(program) ? said : said ? `${program}: ${said}` : silent;
       return { ok: child.exitCode === 0, stdout, stderr, complaint };
     } catch (error) {
-      kill(child);
+      if (signal.aborted) kill(child);
       if (signal.aborted && !cannotRepeat) this.#patienceMs = Math.min(2 * timeoutMs, 2 ** 30);
       const cause = signal.aborted ? `gave no answer in ${timeoutMs / 1000} s` : describe(error);
       throw new Failure('retry', `${program} ${this.#settings.signal.aborted ? 'was stopped' : cause}`);

@@ -6,8 +6,8 @@ import { jobIdIn, type Wording } from './submit-answer.ts';
 
 const BSUB: Wording = {
   accepted: /^Job <(\d+)> is submitted/m,
-  doubtful: /timed? ?out|LSF library call|communication|not responding|XDR/i,
-  later: /cannot connect|LSF is down|threshold|try (?:again|later)|cannot create job info|has been closed/i,
+  doubtful: /timed? ?out|LSF library call|communication|not responding|please wait|XDR/i,
+  later: /cannot connect|threshold|try (?:again|later)|cannot create job info|has been closed/i,
   refused: /Job not submitted|illegal option|usage:/i,
 };
 /** Some versions exit with 0 after these, and some with 255. */

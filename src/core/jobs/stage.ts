@@ -15,7 +15,11 @@ const TELL_AT_ONCE = 500;
 type Report = (message: Announcement, code: number, text: string) => void;
 
 function verdict({ state, spec, jobId, error }: JobRow): [code: number, text: string] {
-  if (state === 'released') return [STARTED, `${spec.scheduler} job ${jobId ?? 'of unknown ID'}`];
+  if (state === 'released')
+    return [
+      STARTED,
+      `${spec.scheduler} job ${jobId ?? 'of unknown ID'}${error === null ? '' : ` (${error})`}`,
+    ];
   return [NOT_STARTED, `${spec.scheduler} job ${state}: ${error}`];
 }
 

@@ -9,6 +9,7 @@ const LONGEST_RETRY_MS = 300_000;
 // One failure before a long stop is no reason to give up after it.
 const FEWEST_TRIES = 10;
 const IN_DOUBT = 'it may have been submitted, but the scheduler does not show it; see "pitcher jobs resolve"';
+const UNSEEN = 'the scheduler no longer showed it when its release was checked';
 
 export interface SubmitterParts {
   readonly records: JobRecords;
@@ -82,6 +83,9 @@ export class Submitter {
     for (const job of jobs) {
       const row = records.named(job.name);
       if (row?.state === 'unknown') await records.store(row.id, job.id, 'released');
+      // LSF can leave a new job out of its answers for a while.
+      else if (row?.state === 'released' && row.error === UNSEEN && isStored(job, row))
+        await this.#release(row, job);
       else if (row) await this.#cancelStrays(row, [job]);
     }
   }
@@ -136,17 +140,18 @@ export class Submitter {
   async #release(row: JobRow, submitted: Sighting | undefined): Promise<void> {
     const { records, scheduler, fileFault } = this.#parts;
     // Schedulers reuse IDs, so an old one is released only if it still has our name.
-    const isPlain = submitted && row.tries === 1 && isStored(submitted, row);
-    const found = isPlain ? [submitted] : await scheduler.find(row.engineId);
-    const held = found.find((job) => job.state === 'held' && isStored(job, row));
+    const isFresh = submitted && isStored(submitted, row);
+    const found = isFresh ? [submitted] : await scheduler.find(row.engineId);
+    const own = found.filter((job) => isStored(job, row));
+    const held = own.find(({ state }) => state === 'held');
     const fault = held && (await fileFault(row));
     if (fault === undefined) {
       if (held) await scheduler.release(held.id);
-      await records.markReleased(row.id);
+      await records.markReleased(row.id, own.length > 0 ? null : UNSEEN);
     } else {
       await records.close(row, 'failed', fault);
     }
-    if (fault !== undefined || !isPlain) await this.#cancelStrays(records.get(row.id) ?? row, found);
+    await this.#cancelStrays(records.get(row.id) ?? row, found);
   }
 
   /** Cancels the held jobs that the row can no longer release. */

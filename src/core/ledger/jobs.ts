@@ -167,8 +167,10 @@ export class JobRecords {
     return this.#update(id, change, "state IN ('pending', 'unknown')", jobId, state, +(state === 'released'));
   }
 
-  markReleased(id: number): Promise<boolean> {
-    return this.#update(id, `state = 'released', error = NULL, ${TELL}`, "state = 'held'");
+  /** `doubt` stays with the row until it is marked again. */
+  markReleased(id: number, doubt: string | null): Promise<boolean> {
+    const change = `state = 'released', error = ?, ${TELL}`;
+    return this.#update(id, change, "(state = 'held' OR (state = 'released' AND error NOT NULL))", doubt);
   }
 
   /** Frees the job's slot. */
