@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { registerHooks } from 'node:module';
 import { test } from 'node:test';
 import { playSchedule } from '../support/job-model.js';
@@ -61,7 +62,7 @@ registerHooks({
     const loaded = next(url, context);
     const mutant = MUTANTS[URL.parse(url)?.searchParams.get('without')];
     if (!mutant) return loaded;
-    const source = String(loaded.source);
+    const source = readFileSync(new URL(url), 'utf8');
     const mutated = mutant.edits.reduce((text, [from, to]) => text.replace(from, to), source);
     if (mutated !== source) applied++;
     return { ...loaded, source: mutated };
