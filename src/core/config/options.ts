@@ -1,4 +1,5 @@
 import { directive, ignored, quiet, refused, setting, type ValuesOf } from './option-table.ts';
+import { timetableOptions } from './timetable-options.ts';
 import {
   anything,
   choice,
@@ -57,7 +58,6 @@ const NO_MQTT = 'it only concerns MQTT';
 const NO_PLUGINS = 'Python plug-ins cannot run in Pitcher';
 const NO_REDIS = 'state is kept in the ledger, not in Redis';
 const NO_REPORTS = 'reports are not sent';
-const NO_SCHEDULE = 'flows do not run on a timetable';
 const NO_SCOPE = 'files would go to everyone, whatever it says';
 const NO_THROTTLE = 'flows are not throttled';
 const STATUS = "it only concerns sr3's status page";
@@ -314,6 +314,7 @@ export const flowOptions = {
     [],
     { byComponent: { post: -1000 } },
   ),
+  ...timetableOptions,
   messageCountMax: setting(count, 0, 'End the flow after this many announcements. 0 is no limit.'),
   vip: setting(list, [], 'Work only while this host holds one of these addresses. Each line adds one.'),
   hostname: setting(word, undefined, "The value of `${HOSTNAME}`. Unset, it is the host's name."),
@@ -484,10 +485,6 @@ export const flowOptions = {
   pollUrl: refused(string, 'servers are not polled'),
   sendTo: refused(string, 'files are not sent to other servers', ['remoteUrl', 'destination']),
   flowMain: refused(string, 'put the config in the folder of that component'),
-  scheduled_interval: refused(duration, NO_SCHEDULE),
-  scheduled_hour: refused(string, NO_SCHEDULE),
-  scheduled_minute: refused(string, NO_SCHEDULE),
-  scheduled_time: refused(string, NO_SCHEDULE),
   report_broker: refused(string, NO_REPORTS),
   report_exchange: refused(string, NO_REPORTS),
   report_exchangeSplit: refused(count, NO_REPORTS),
