@@ -64,8 +64,14 @@ function flatten(value: unknown, name: string): string[][] {
 
 export function show(call: Invocation, name: string): void {
   const pump = pumpConfigNamed(name, call.home);
+  const labels = (brokers: PumpConfig['brokers']): string[] => brokers.map(({ label }) => label);
   const description = pump
-    ? { ...pump, broker: pump.broker?.label }
+    ? {
+        ...pump,
+        brokers: labels(pump.brokers),
+        upstream: labels(pump.upstream),
+        downstream: labels(pump.downstream),
+      }
     : describeConfig(loadFlowConfig(name, call.home));
   print(call, description, columns(flatten(description, '')));
 }

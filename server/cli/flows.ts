@@ -17,7 +17,7 @@ const FLUSH_PATIENCE_MS = 10_000;
 export async function foreground(call: Invocation, name: string): Promise<void> {
   const config = loadFlowConfig(name, call.home);
   if (keepsRunning(config)) await runFlow(call, config, name, config.name);
-  else await postPaths(call, name, [], undefined);
+  else await postPaths(call, name, []);
 }
 
 /** `watch DIR --via LINK` and `subscribe DIR --via LINK`. */

@@ -6,6 +6,8 @@ export interface Invocation {
   readonly json: boolean;
   readonly logJson: boolean;
   readonly debug: boolean;
+  /** Where a node serves `/healthz` and `/metrics`, as HOST:PORT. */
+  readonly metrics?: string | undefined;
 }
 
 export function printJson(value: unknown): void {

@@ -12,7 +12,8 @@ import type { Ledger } from '../../src/core/ledger/ledger.ts';
 import { printable } from '../../src/core/printable.ts';
 import { columns, type Invocation, print } from './invocation.ts';
 import { withLedger } from './ledger.ts';
-import { stopSignal, withServices } from './running.ts';
+import { withServices } from './running.ts';
+import { stopSignal } from './signals.ts';
 
 const HEADINGS = ['CLIENT ID', 'ENGINE ID', 'JOB ID', 'STATE', 'PATH', 'NOTE'];
 const TAIL_BYTES = 2048;

@@ -3,14 +3,20 @@ import { refusal } from '../../src/core/errors.ts';
 import { post } from '../../src/core/node/posts.ts';
 import { expandSetting } from '../../src/core/placement/place.ts';
 import { counted, type Invocation, print } from './invocation.ts';
-import { stopSignal, withServices } from './running.ts';
+import { withServices } from './running.ts';
+import { stopSignal } from './signals.ts';
+
+export interface PostFlags {
+  readonly id?: string;
+  readonly wait?: boolean;
+}
 
 /** Posts the given paths and, as sr3 does, those of the config. */
 export async function postPaths(
   call: Invocation,
   name: string,
   given: readonly string[],
-  key: string | undefined,
+  { id: key, wait }: PostFlags = {},
 ): Promise<void> {
   const { configDir } = call.home;
   const config = loadFlowConfig(name, { configDir, defaultComponent: 'post' });
@@ -20,15 +26,29 @@ export async function postPaths(
   if (paths.length === 0)
     throw refusal(`nothing to post: name files or folders, or give ${config.name} a path line`);
 
+  const link =
+    config.output?.broker.kind === 'link' && config.options.report ? config.output.broker : undefined;
+  if (wait && !link)
+    throw refusal('--wait needs reports, so the config must post to a pitcher:// link, with report on');
+
   const signal = stopSignal();
-  const { announced, skipped, failed, unsent } = await withServices(
+  const { announced, skipped, failed, unsent, outcome } = await withServices(
     call,
     config.options,
     undefined,
-    (services) => post(services, { config, configDir, paths, key }, signal),
+    async (services) => {
+      const result = await post(services, { config, paths, key }, signal);
+      if (!wait || !link || result.unsent !== undefined) return { ...result, outcome: undefined };
+      const { waitForDelivery } = await import('./post-wait.ts');
+      return { ...result, outcome: await waitForDelivery(services, link, result.sent, signal) };
+    },
   );
   const summary = `announced ${announced}${skipped > 0 ? `, skipped ${skipped}` : ''}${failed > 0 ? `, failed ${failed}` : ''}`;
-  print(call, { announced, skipped, failed, unsent }, [summary]);
+  print(call, { announced, skipped, failed, unsent, ...(outcome && { outcome: outcome.tally }) }, [
+    summary,
+    ...(outcome ? [outcome.text] : []),
+  ]);
+  if (outcome && !outcome.allDelivered) process.exitCode = 1;
   if (failed > 0) process.stderr.write(`pitcher: ${counted(failed, 'file')} could not be posted\n`);
   if (unsent !== undefined) {
     process.stderr.write(

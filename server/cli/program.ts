@@ -6,6 +6,8 @@ import { describe } from '../../src/core/errors.ts';
 import { findHome } from '../../src/core/home.ts';
 import { type Invocation, printJson } from './invocation.ts';
 import { defineJobs } from './jobs.ts';
+import type { PostFlags } from './post.ts';
+import type { TraceFlags } from './trace.ts';
 
 interface GlobalFlags {
   readonly server?: boolean;
@@ -13,6 +15,7 @@ interface GlobalFlags {
   readonly json?: boolean;
   readonly logJson?: boolean;
   readonly debug?: boolean;
+  readonly metrics?: string;
 }
 
 const EXAMPLES = `
@@ -63,13 +66,16 @@ function define(program: Command, call: () => Invocation): void {
     .argument('[PATH...]')
     .requiredOption('-c, --config <CONFIG>', 'a post config')
     .option('--id <KEY>', 'posting the same KEY and path again has no second effect', postKey)
-    .action(async (paths: string[], flags: { config: string; id?: string }) =>
-      (await import('./post.ts')).postPaths(call(), flags.config, paths, flags.id),
+    .option('--wait', 'wait until no file is in flight, and succeed only if all are delivered')
+    .action(async (paths: string[], flags: PostFlags & { config: string }) =>
+      (await import('./post.ts')).postPaths(call(), flags.config, paths, flags),
     );
   program
     .command('status')
     .description('show the state of every flow')
-    .action(async () => (await import('./status.ts')).status(call()));
+    .option('--watch', 'keep it up to date')
+    .action(async ({ watch }: { watch?: boolean }) => (await import('./status.ts')).status(call(), watch));
+  defineTracing(program, call);
   program
     .command('retry')
     .description('list the files given up on; with flow names or --all, try them again')
@@ -90,6 +96,27 @@ function define(program: Command, call: () => Invocation): void {
     .action(async (name: string) => (await import('./configs.ts')).show(call(), name));
   defineJobs(program.command('jobs').description('list, submit and mend batch jobs'), call);
   defineUser(program.command('user').description("manage the pump's users"), call);
+}
+
+function defineTracing(program: Command, call: () => Invocation): void {
+  const selecting = (name: string, description: string): Command =>
+    program
+      .command(name)
+      .description(description)
+      .argument('[PATH-OR-ID]', 'a file or folder, by its local path or its path at pumps; or an id')
+      .option('--failed', 'files that some place gave up on')
+      .option('--overdue', 'files that have made no progress for too long')
+      .option('--since <TIME>', 'only files posted since then: 2h, or 2027-01-05T12:00Z');
+  selecting('trace', 'show where files sent from here went; the latest 20 if nothing is named')
+    .option('--follow', 'keep showing journeys as they change')
+    .option('--flows', 'list when the flows that carry these files started, stopped or dropped')
+    .action(async (subject: string | undefined, flags: TraceFlags) =>
+      (await import('./trace.ts')).trace(call(), subject, flags),
+    );
+  selecting('repost', 'post again what did not arrive everywhere').action(
+    async (subject: string | undefined, flags: TraceFlags) =>
+      (await import('./repost.ts')).repost(call(), subject, flags),
+  );
 }
 
 function defineUser(user: Command, call: () => Invocation): void {
@@ -134,12 +161,13 @@ export async function main(argv: readonly string[]): Promise<void> {
     .option('--config-dir <DIR>', "read another config tree, such as sr3's")
     .option('--json', 'print JSON alone on standard output')
     .option('--log-json', 'log in JSON')
+    .option('--metrics <HOST:PORT>', 'while running, serve /healthz and /metrics there')
     .option('--debug', 'log in detail')
     .configureOutput({ outputError: (text, write) => write(hideSecrets(text)) })
     .addHelpText('after', EXAMPLES);
   const call = (): Invocation => {
-    const { configDir, json = false, logJson = false, debug = false } = program.opts<GlobalFlags>();
-    return { home: findHome(configDir), json, logJson, debug };
+    const { configDir, json = false, logJson = false, debug = false, metrics } = program.opts<GlobalFlags>();
+    return { home: findHome(configDir), json, logJson, debug, metrics };
   };
   define(program, call);
   program.allowExcessArguments().action(async ({ server }: GlobalFlags) => {

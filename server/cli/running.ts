@@ -5,26 +5,12 @@ import type { LogSettings } from '../../src/core/log.ts';
 import { Node } from '../../src/core/node/node.ts';
 import { closeServices, openServices } from '../../src/core/node/services.ts';
 import type { Invocation } from './invocation.ts';
+import { stopSignal } from './signals.ts';
 
 export interface Run {
   readonly node: Node;
   /** Prints the line that scripts wait for. */
   ready(details: string): void;
-}
-
-/** Aborts at the first SIGINT or SIGTERM. A second one ends the process at once. */
-export function stopSignal(): AbortSignal {
-  const stop = new AbortController();
-  let firstAt = 0;
-  for (const name of ['SIGINT', 'SIGTERM'] as const) {
-    process.on(name, () => {
-      // npm passes on a Ctrl-C that the terminal has sent us too.
-      if (stop.signal.aborted && performance.now() - firstAt > 1000) process.exit(1);
-      firstAt ||= performance.now();
-      stop.abort(new Error(`stopped by ${name}`));
-    });
-  }
-  return stop.signal;
 }
 
 /** Logs go to standard error, and to a rotating file if `logName` is given. */
@@ -65,7 +51,11 @@ export function runNode(
       if (node.stopping.aborted) return;
       process.stdout.write(call.json ? `${JSON.stringify({ ready: details })}\n` : `ready: ${details}\n`);
     };
-    const working = work({ node, ready });
+    const start = async (): Promise<void> => {
+      if (call.metrics) await (await import('../metrics.ts')).serveMetrics(node, call.metrics);
+      await work({ node, ready });
+    };
+    const working = start();
     try {
       await Promise.race([working, stopped]);
     } finally {

@@ -23,41 +23,47 @@ export function server(call: Invocation, selection?: Selection): Promise<void> {
   const pumpConfig = loadPumpConfig(configDir, stateDir);
   const wantsPump = existsSync(join(configDir, 'pump.conf')) || list().length === 0;
 
-  return runNode(call, pumpConfig, 'server', async (run) => {
-    const { node } = run;
-    const pump = wantsPump
-      ? await (await import('../pump/pump.ts')).startPump(node, pumpConfig, configDir)
-      : undefined;
-    try {
-      await pump?.flow.firstAttempt();
-      await selection?.prepare?.();
-      const stopWhenDone = (flow: Flow): void => {
-        void flow.gatherer?.finished
-          .then(() => flow.flush(Infinity, node.stopping))
-          .then(() => node.remove(flow.context.config.name));
-      };
-      const keeper = new ConfigKeeper(node, configDir, list, stopWhenDone);
-      const flows = await keeper.start();
-      const states = Object.entries(await node.status());
-      const troubled = states.filter(([, { state }]) => state === 'failed' || state === 'offline');
-      if (!pump && flows.length === 0) throw refusal(`no flow in ${configDir} can run`);
-      if (selection?.greeting !== undefined && troubled.length > 0) {
-        throw refusal(troubled.map(([name, { reason }]) => `${name}: ${reason}`).join('\n'));
+  return runNode(
+    { ...call, metrics: call.metrics ?? pumpConfig.metrics },
+    pumpConfig,
+    'server',
+    async (run) => {
+      const { node } = run;
+      const pump = wantsPump
+        ? await (await import('../pump/pump.ts')).startPump(node, pumpConfig, configDir)
+        : undefined;
+      try {
+        await pump?.firstAttempt;
+        await selection?.prepare?.();
+        const stopWhenDone = (flow: Flow): void => {
+          void flow.gatherer?.finished
+            .then(() => flow.flush(Infinity, node.stopping))
+            .then(() => node.remove(flow.context.config.name));
+        };
+        const keeper = new ConfigKeeper(node, configDir, list, stopWhenDone);
+        const flows = await keeper.start();
+        const states = Object.entries(await node.status());
+        const troubled = states.filter(([, { state }]) => state === 'failed' || state === 'offline');
+        if (!pump && flows.length === 0) throw refusal(`no flow in ${configDir} can run`);
+        if (selection?.greeting !== undefined && troubled.length > 0) {
+          throw refusal(troubled.map(([name, { reason }]) => `${name}: ${reason}`).join('\n'));
+        }
+        const following = keeper.follow();
+        // With nothing up at all, "ready" would be false.
+        if (!pump) await Promise.race([following, ...flows.flatMap((flow) => flow.gatherer?.ready ?? [])]);
+        const parts = [
+          pump && `pump ${pumpConfig.name} at ${pump.url}`,
+          counted(flows.length, 'flow'),
+        ].filter(Boolean);
+        const notes = troubled.map(([name, { state }]) => `; ${name} ${state}`).join('');
+        run.ready(
+          selection?.greeting ?? parts.join(', ') + (pump || troubled.length < states.length ? notes : ''),
+        );
+        await following;
+      } finally {
+        if (node.stopping.aborted) await node.stop();
+        pump?.close();
       }
-      const following = keeper.follow();
-      // With nothing up at all, "ready" would be false.
-      if (!pump) await Promise.race([following, ...flows.flatMap((flow) => flow.gatherer?.ready ?? [])]);
-      const parts = [pump && `pump ${pumpConfig.name} at ${pump.url}`, counted(flows.length, 'flow')].filter(
-        Boolean,
-      );
-      const notes = troubled.map(([name, { state }]) => `; ${name} ${state}`).join('');
-      run.ready(
-        selection?.greeting ?? parts.join(', ') + (pump || troubled.length < states.length ? notes : ''),
-      );
-      await following;
-    } finally {
-      if (node.stopping.aborted) await node.stop();
-      pump?.close();
-    }
-  });
+    },
+  );
 }

@@ -1,104 +1,142 @@
 import type { Duplex } from 'node:stream';
 import type { WebSocket } from 'ws';
-import { z } from 'zod';
 import type { Bus, Delivery, Subscription } from '../../src/core/bus/bus.ts';
 import { asFailure, refusal } from '../../src/core/errors.ts';
 import { watchForSilence } from '../../src/core/link/heartbeat.ts';
-import type { ClientFrame, PumpFrame } from '../../src/core/link/protocol.ts';
+import type { PumpFrame } from '../../src/core/link/protocol.ts';
 import type { WireMessage } from '../../src/core/message/announcement.ts';
+import type { Presence, ReportBatch } from '../../src/core/tracking/report.ts';
+import {
+  MONTH_MS,
+  prepareReports,
+  PUBLIC_EXCHANGE,
+  reportMessage,
+  reportQueue,
+  userAddress,
+} from './exchanges.ts';
+import { frameSchema } from './frames.ts';
+import type { Hub } from './hub.ts';
+import type { Membership } from './registry.ts';
 import { parsed } from './replies.ts';
 import type { User } from './users.ts';
 
-export const PUBLIC_EXCHANGE = 'xpublic';
 const LOGIN_CHECK_MS = 1000;
 const FRAME_CHARACTERS = 2 ** 20;
+const CLOSED_WITH_NO_WORD = 1006;
 
-const name = z.string().min(1).max(255);
-const bindings = z.array(z.object({ exchange: name, pattern: name })).max(1000);
-const milliseconds = z
-  .number()
-  .min(0)
-  .max(2 ** 50);
-const frameSchema: z.ZodType<ClientFrame> = z.discriminatedUnion('type', [
-  z.object({ type: z.literal('ack'), tags: z.array(z.number()) }),
-  z.object({
-    type: z.literal('subscribe'),
-    subscription: z.object({
-      queue: name,
-      bindings,
-      expireMs: milliseconds,
-      messageTtlMs: milliseconds,
-      durable: z.boolean(),
-      declare: z.boolean(),
-      bind: z.boolean(),
-      formerQueues: z.array(name).max(100),
-      formerBindings: bindings,
-    }),
-  }),
-]);
-
-export interface SessionSettings {
+export interface Login {
   readonly user: User;
-  readonly urls: readonly string[];
-  readonly openBus: (stop: AbortSignal) => Promise<Bus>;
-  readonly isStillLoggedIn: () => boolean;
+  readonly isStillValid: () => boolean;
 }
 
 /** One link's connection to the pump's bus, whichever bus that is. */
 export class BusSession {
   readonly #webSocket: WebSocket;
-  readonly #settings: SessionSettings;
+  readonly #hub: Hub;
+  readonly #user: User;
   readonly #ended = new AbortController();
   readonly #unacked = new Map<number, () => void>();
   #bus: Promise<Bus> | undefined;
+  #membership: Membership | undefined;
   #nextTag = 0;
   #outgoing: WireMessage[] = [];
   #outgoingSize = 0;
 
-  constructor(webSocket: WebSocket, socket: Duplex, settings: SessionSettings) {
+  constructor(webSocket: WebSocket, socket: Duplex, hub: Hub, { user, isStillValid }: Login) {
     this.#webSocket = webSocket;
-    this.#settings = settings;
+    this.#hub = hub;
+    this.#user = user;
     const loginCheck = setInterval(() => {
-      if (!settings.isStillLoggedIn()) this.#fail(refusal('this link is no longer valid', 401));
+      if (!isStillValid()) this.#fail(refusal('this link is no longer valid', 401));
     }, LOGIN_CHECK_MS);
     watchForSilence(webSocket, socket, () => webSocket.terminate());
     webSocket
       .on('message', (data: Buffer) => void this.#receive(data).catch((error) => this.#fail(error)))
       .on('error', () => webSocket.terminate())
-      .on('close', () => {
+      .on('close', (code) => {
         clearInterval(loginCheck);
-        this.#end();
+        this.#end(code === CLOSED_WITH_NO_WORD ? 'dropped' : 'stopped');
       });
-    this.#send({ type: 'hello', urls: settings.urls, maySend: settings.user.role !== 'subscriber' });
+    this.greet();
+  }
+
+  greet(): void {
+    const { config, urls, peers } = this.#hub;
+    this.#send({
+      type: 'hello',
+      pump: config.name,
+      role: this.#user.role,
+      urls,
+      peerUrls: peers?.urls ?? [],
+    });
   }
 
   async #receive(data: Buffer): Promise<void> {
+    if (this.#ended.signal.aborted) return;
     const frame = parsed(frameSchema, data);
-    if (frame.type === 'subscribe') return this.#subscribe(frame.subscription);
-    for (const tag of frame.tags) {
-      this.#unacked.get(tag)?.();
-      this.#unacked.delete(tag);
+    switch (frame.type) {
+      case 'subscribe':
+        return this.#subscribe(frame.subscription, frame.node);
+      case 'collect':
+        return this.#collect(frame.mailbox, frame.marker);
+      case 'report':
+        return this.#hear(frame.batches);
+      case 'ack':
+        for (const tag of frame.tags) {
+          this.#unacked.get(tag)?.();
+          this.#unacked.delete(tag);
+        }
     }
   }
 
-  async #subscribe(asked: Subscription): Promise<void> {
-    const { user, openBus } = this.#settings;
-    if (this.#bus || this.#ended.signal.aborted) throw refusal('a connection has one subscription', 400);
+  async #subscribe(asked: Subscription, node: string | undefined): Promise<void> {
+    const { name } = this.#user;
+    const { config, registry } = this.#hub;
     const foreign = asked.bindings.find(({ exchange }) => exchange !== PUBLIC_EXCHANGE);
-    if (foreign) throw refusal(`${user.name} may read ${PUBLIC_EXCHANGE} only, not ${foreign.exchange}`);
+    if (foreign) throw refusal(`${name} may read ${PUBLIC_EXCHANGE} only, not ${foreign.exchange}`);
     // No name can reach another user's queue.
-    const prefix = `q_${user.name}.`;
+    const prefix = `q_${name}.`;
     const own = (queue: string): string => (queue.startsWith(prefix) ? queue : prefix + queue);
-    const bus = await (this.#bus = openBus(this.#ended.signal));
-    void bus.closed.then((cause) => this.#fail(cause));
-    if (this.#ended.signal.aborted) return;
     const subscription = {
       ...asked,
       queue: own(asked.queue),
+      // A queue that nobody comes back for must not grow for ever.
+      expireMs: asked.expireMs || (config.retain && Math.max(MONTH_MS, config.retain)),
+      quorum: config.queueType === 'quorum',
       formerQueues: asked.formerQueues.map(own),
       formerBindings: asked.formerBindings.filter(({ exchange }) => exchange === PUBLIC_EXCHANGE),
     };
-    this.#send({ type: 'subscribed', draining: await bus.subscribe(subscription, this.#deliver) });
+    const draining = await (await this.#openBus()).subscribe(subscription, this.#deliver);
+    if (this.#ended.signal.aborted) return;
+    // Only once the queue is bound, or the flow would be owed files that it never hears of.
+    if (node === undefined) registry.withdraw(subscription);
+    else this.#membership = registry.join({ user: name, node, subscription, isOwn: false });
+    this.#send({ type: 'subscribed', draining });
+  }
+
+  async #collect(mailbox: string, marker: string): Promise<void> {
+    const { name, role } = this.#user;
+    const address = userAddress(name, mailbox);
+    if (role === 'subscriber') throw refusal(`${name} is a subscriber, and so gets no reports`);
+    if (address === '') throw refusal('that is not the name of a mailbox', 400);
+    const bus = await this.#openBus();
+    await prepareReports(bus);
+    await bus.subscribe(reportQueue(this.#hub.config, address), this.#deliver);
+    await bus.publish([reportMessage(address, marker)]);
+  }
+
+  async #hear(batches: readonly ReportBatch[]): Promise<void> {
+    if (!this.#membership) throw refusal('only a registered flow may report', 400);
+    await this.#hub.accounts.hear(this.#membership.member, batches, this.#user.role === 'feeder');
+    this.#send({ type: 'confirmed' });
+  }
+
+  async #openBus(): Promise<Bus> {
+    if (this.#bus) throw refusal('a connection has one subscription', 400);
+    const bus = await (this.#bus = this.#hub.openBus(this.#ended.signal));
+    void bus.closed.then((cause) => this.#fail(cause));
+    this.#ended.signal.throwIfAborted();
+    return bus;
   }
 
   readonly #deliver = ({ message, ack }: Delivery): void => {
@@ -117,11 +155,13 @@ export class BusSession {
     const { message, policy } = asFailure(error);
     this.#send({ type: 'error', message, final: policy === 'refuse' });
     this.#webSocket.close();
-    this.#end();
+    this.#end('dropped');
   }
 
-  #end(): void {
+  #end(how: Exclude<Presence, 'up'>): void {
     this.#ended.abort();
+    // When the pump itself goes, that says nothing of the flow.
+    if (!this.#hub.stopping.aborted) this.#membership?.leave(how);
     this.#bus?.then((bus) => bus.close()).catch(() => {});
   }
 

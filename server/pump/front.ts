@@ -1,34 +1,32 @@
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { WebSocketServer } from 'ws';
-import type { Bus } from '../../src/core/bus/bus.ts';
 import { asFailure, refusal } from '../../src/core/errors.ts';
-import { ENDPOINT } from '../../src/core/link/protocol.ts';
+import { ENDPOINT, MAILBOX_HEADER, MAX_BODY_BYTES } from '../../src/core/link/protocol.ts';
 import type { Log } from '../../src/core/log.ts';
 import { BusSession } from './bus-session.ts';
+import type { Hub } from './hub.ts';
+import type { Sender } from './intake.ts';
 import { reply } from './replies.ts';
 import type { Tree } from './tree.ts';
 import { takeBatch, type TakeOffer, takeStream } from './uploads.ts';
-import type { User, Users } from './users.ts';
-
-const MAX_FRAME_BYTES = 2 ** 20;
 
 export interface FrontParts {
   readonly log: Log;
-  readonly users: Users;
+  readonly hub: Hub;
   readonly tree: Tree;
-  readonly urls: readonly string[];
-  readonly offersOf: (user: User) => TakeOffer;
-  readonly openBus: (stop: AbortSignal) => Promise<Bus>;
+  readonly offersOf: (sender: Sender) => TakeOffer;
 }
 
 /** Routes the pump's one port: the public tree to anyone, and everything else behind a login. */
 export class Front {
   readonly #parts: FrontParts;
-  readonly #webSockets = new WebSocketServer({ noServer: true, maxPayload: MAX_FRAME_BYTES });
+  readonly #webSockets = new WebSocketServer({ noServer: true, maxPayload: MAX_BODY_BYTES });
+  readonly #sessions = new Set<BusSession>();
 
   constructor(server: Server, parts: FrontParts) {
     this.#parts = parts;
+    if (parts.hub.peers) parts.hub.peers.onNewUrl = () => this.#sessions.forEach((each) => each.greet());
     server.on('upgrade', (request, socket, head) => this.#upgrade(request, socket, head));
     server.on('request', (request, response) => {
       this.#route(request, response).catch((error) => {
@@ -48,16 +46,16 @@ export class Front {
   }
 
   async #route(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const { tree, users, offersOf } = this.#parts;
+    const { tree, hub, offersOf } = this.#parts;
     const [, pathname = '', query = ''] = /^([^?]*)\??(.*)$/s.exec(request.url ?? '') ?? [];
     const reads = request.method === 'GET' || request.method === 'HEAD';
     if (reads && !pathname.startsWith('/.pitcher/')) return tree.servePublic(request, response, pathname);
 
-    const user = users.authenticate(request.headers.authorization);
+    const user = hub.users.authenticate(request.headers.authorization);
     if (!user) throw refusal('this needs a login, and the link given is not valid', 401);
     const sending = (): TakeOffer => {
       if (user.role === 'subscriber') throw refusal(`${user.name} is a subscriber, and may not send files`);
-      return offersOf(user);
+      return offersOf({ user, mailbox: request.headers[MAILBOX_HEADER]?.toString() });
     };
     switch (`${request.method} ${pathname}`) {
       case `POST ${ENDPOINT.fetch}`:
@@ -74,18 +72,20 @@ export class Front {
   }
 
   #upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void {
-    const { users, urls, openBus } = this.#parts;
+    const { hub } = this.#parts;
     const { authorization } = request.headers;
-    const user = users.authenticate(authorization);
+    const user = hub.users.authenticate(authorization);
     if (!user) {
       socket
         .on('error', () => {})
         .end('HTTP/1.1 401 Unauthorized\r\nconnection: close\r\n\r\n', () => socket.destroy());
       return;
     }
-    const isStillLoggedIn = (): boolean => users.authenticate(authorization) !== undefined;
+    const isStillValid = (): boolean => hub.users.authenticate(authorization) !== undefined;
     this.#webSockets.handleUpgrade(request, socket, head, (webSocket) => {
-      new BusSession(webSocket, socket, { user, urls, openBus, isStillLoggedIn });
+      const session = new BusSession(webSocket, socket, hub, { user, isStillValid });
+      this.#sessions.add(session);
+      webSocket.once('close', () => this.#sessions.delete(session));
     });
   }
 }

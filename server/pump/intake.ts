@@ -1,20 +1,24 @@
-import { join } from 'node:path';
-import type { Bus } from '../../src/core/bus/bus.ts';
+import { join, relative, sep } from 'node:path';
 import type { FlowConfig, Output } from '../../src/core/config/flow-config.ts';
+import type { PumpConfig } from '../../src/core/config/pump-config.ts';
 import { asFailure, refusal } from '../../src/core/errors.ts';
 import type { FlowContext } from '../../src/core/flow/context.ts';
-import type { Assembly } from '../../src/core/flow/flow.ts';
-import { Outbox } from '../../src/core/flow/outbox.ts';
-import type { Pipeline } from '../../src/core/flow/pipeline.ts';
-import { Receiver } from '../../src/core/flow/receiver.ts';
-import type { Outcome } from '../../src/core/flow/task.ts';
+import { type OpenBus, Outbox } from '../../src/core/flow/outbox.ts';
+import type { Pipeline, Stages } from '../../src/core/flow/pipeline.ts';
+import { carriesData, type Outcome } from '../../src/core/flow/task.ts';
 import { CODE, type Receipt } from '../../src/core/link/protocol.ts';
 import type { Announcement } from '../../src/core/message/announcement.ts';
 import { decode, encode } from '../../src/core/message/codec.ts';
 import { type Placement, Placer } from '../../src/core/placement/place.ts';
-import { HttpTransport } from '../../src/core/transport/http.ts';
-import { encodePath, type Transport } from '../../src/core/transport/transport.ts';
-import { mayPull, type User, type Users } from './users.ts';
+import { REPORT, viaOf } from '../../src/core/tracking/report.ts';
+import type { Transport } from '../../src/core/transport/transport.ts';
+import type { Accounts } from './accounts.ts';
+import { userAddress } from './exchanges.ts';
+import type { Holdings } from './holdings.ts';
+import { checkPull, type Pulls } from './pulls.ts';
+import { SpoolReceiver } from './spool-receiver.ts';
+import type { Spool } from './spool.ts';
+import type { User } from './users.ts';
 
 const CODE_OF: Readonly<Record<Outcome, number>> = {
   delivered: CODE.stored,
@@ -25,46 +29,49 @@ const CODE_OF: Readonly<Record<Outcome, number>> = {
   'filtered out': CODE.notFound,
 };
 
-export interface IntakeSettings {
-  readonly pumpName: string;
-  readonly directory: string;
+export interface IntakeParts {
+  readonly config: PumpConfig;
   readonly output: Output;
-  readonly users: Users;
-  readonly openBus: (stop: AbortSignal) => Promise<Bus>;
+  readonly openBus: OpenBus;
+  readonly pulls: Pulls;
+  readonly accounts: Accounts;
+  readonly holdings: Holdings;
+  readonly spool: Spool;
+}
+
+/** Who offers a file, and where they want its reports. */
+export interface Sender {
+  readonly user: User;
+  readonly mailbox: string | undefined;
 }
 
 /**
- * The pump's way in: an ordinary pipeline, fed by offers. Each task's exchange is `xs_<user>`, which
- * says whose login it came by, and so where it may be written and where it may be pulled from.
+ * The pump's way in: an ordinary pipeline, fed by offers and upstream pumps. Each task's exchange is
+ * `xs_<user>` or the upstream's address, which says where it may be pulled from.
  */
 export class Intake {
-  readonly assembly: Assembly;
+  readonly stages: Stages;
   readonly #context: FlowContext;
-  readonly #settings: IntakeSettings;
+  readonly #parts: IntakeParts;
   readonly #placers = new Map<string, Placer>();
-  readonly #pullers = new Map<string, HttpTransport>();
 
-  constructor(context: FlowContext, settings: IntakeSettings) {
+  constructor(context: FlowContext, parts: IntakeParts) {
+    const { output, openBus, pulls, holdings, spool } = parts;
     this.#context = context;
-    this.#settings = settings;
-    this.assembly = {
+    this.#parts = parts;
+    this.stages = {
       place: (message) => this.#place(message),
-      receiver: new Receiver(context, {
-        transportFor: ({ exchange }) => this.#puller(exchange),
-        exclusive: true,
-      }),
-      announcer: new Outbox(context, settings.output, settings.openBus),
-      gather: undefined,
-      close: async () => {
-        await Promise.all([...this.#pullers.values()].map((each) => each.close()));
-      },
+      receiver: new SpoolReceiver(context, spool, holdings, (task) => pulls.transportFor(task)),
+      announcer: new Outbox(context, output, openBus),
+      reporter: { report: (...outcome) => this.#turnDown(...outcome) },
+      accepted: (message, placement) => this.#accept(message, placement),
     };
   }
 
   /** Takes one file. With no `transport` the pump pulls it later, and the receipt is only a promise to. */
   async offer(
     pipeline: Pipeline,
-    user: User,
+    { user, mailbox }: Sender,
     body: string,
     transport: Transport | undefined,
   ): Promise<Receipt> {
@@ -73,12 +80,14 @@ export class Intake {
     try {
       const offered = decode({ exchange, topic: '', contentType: 'application/json', body });
       name = offered.relPath;
-      if (isRelayed(user, offered) && offered.route?.includes(this.#settings.pumpName))
-        return { code: CODE.alreadyHeld };
-      const message = this.#stamp(user, offered);
+      const message = this.#stamp(
+        speaksForOthers(user, offered) ? offered : this.#claim(offered, user),
+        userAddress(user.name, mailbox),
+      );
+      if (this.#hasComeRound(message)) return await this.#dropFromRing(message);
       const placement = this.#place(message);
       // What could not be announced again must not be stored.
-      encode({ ...message, relPath: placement.postRelPath }, this.#settings.output);
+      encode({ ...message, relPath: placement.postRelPath }, this.#parts.output);
       if (transport) return { code: CODE_OF[await pipeline.attempt({ message, exchange, transport })] };
       checkPull(user, message);
       await pipeline.backlog.add({ path: placement.path, message, exchange });
@@ -86,6 +95,13 @@ export class Intake {
     } catch (error) {
       return this.#receiptFor(error, `${name} from ${user.name}`);
     }
+  }
+
+  /** Takes an upstream pump's announcement. Resolves once its outcome, or the duty to retry, is durable. */
+  async relay(pipeline: Pipeline, announced: Announcement, address: string): Promise<void> {
+    const message = this.#stamp(announced, address);
+    if (this.#hasComeRound(message)) await this.#dropFromRing(message);
+    else await pipeline.take({ message, exchange: address });
   }
 
   #receiptFor(error: unknown, what: string): Receipt {
@@ -97,59 +113,70 @@ export class Intake {
     }
     if (policy === 'hold') {
       conditions.setForAWhile('storing uploads', 'held', message);
-      return { code: CODE.diskFull, message: "the pump's disk is full" };
+      return { code: CODE.diskFull, message: 'the pump has no room for it yet' };
     }
     if (code === CODE.sendBytes) return { code };
     if (!stopping.aborted) activity.deferred(what, message);
     return code === CODE.wrongBytes ? { code, message } : { code: CODE.tryAgain, message };
   }
 
-  /** The login decides who the source is. Only a feeder, being another pump, speaks for others. */
-  #stamp(user: User, message: Announcement): Announcement {
-    const { pumpName } = this.#settings;
-    if (isRelayed(user, message)) return { ...message, route: [...(message.route ?? []), pumpName] };
-    return { ...message, source: user.name, origin: `${user.name}@${pumpName}`, route: [pumpName] };
+  /** The login decides who the source is. */
+  #claim(message: Announcement, { name }: User): Announcement {
+    return { ...message, source: name, origin: `${name}@${this.#parts.config.name}`, route: [] };
   }
 
-  /** At its first pump a file goes into its source's folder, and nothing of the message can leave that. */
+  /** Adds this pump to the route, with its address for the hop before. */
+  #stamp(message: Announcement, address: string): Announcement {
+    const route = [...(message.route ?? []), this.#parts.config.name];
+    return { ...message, route, extra: { ...message.extra, via: [...viaOf(message), address] } };
+  }
+
+  #hasComeRound({ route = [] }: Announcement): boolean {
+    return route.indexOf(this.#parts.config.name) < route.length - 1;
+  }
+
+  async #dropFromRing(message: Announcement): Promise<Receipt> {
+    this.#turnDown(message, REPORT.alreadyHeld, 'it has crossed this pump already');
+    await this.#context.ledger.commit(() => {});
+    return { code: CODE.alreadyHeld };
+  }
+
+  #turnDown(message: Announcement, code: number, text: string): void {
+    const relPath = [folderOf(message), message.relPath.replace(/^\/+/, '')].filter(Boolean).join('/');
+    if (carriesData(message)) this.#parts.accounts.turnedDown(message, relPath, code, text);
+  }
+
+  #accept(message: Announcement, { fileOp }: Placement): void {
+    const { accounts, holdings, config } = this.#parts;
+    if (fileOp?.kind === 'rename' && fileOp.certain && fileOp.from !== undefined) {
+      const from = relative(config.directory, fileOp.from).replaceAll(sep, '/');
+      if (fileOp.directory) holdings.moveFolder(from, message.relPath);
+      else void holdings.remove(from);
+    }
+    if (carriesData(message)) accounts.accepted(message);
+    else void holdings.remove(message.relPath);
+  }
+
   #place(message: Announcement): Placement {
-    const folder = message.route?.length === 1 ? (message.source ?? '') : '';
+    const folder = folderOf(message);
     let placer = this.#placers.get(folder);
     if (!placer) {
       const { config } = this.#context;
-      const unmatched = { ...config.unmatched, directory: join(this.#settings.directory, folder) };
+      const unmatched = { ...config.unmatched, directory: join(this.#parts.config.directory, folder) };
       this.#placers.set(folder, (placer = new Placer({ ...config, unmatched } satisfies FlowConfig)));
     }
     const placement = placer.place(message, '');
     if (!placement) throw refusal('the pump has no place for it');
     return placement;
   }
-
-  #puller(exchange: string): Transport {
-    const { config } = this.#context;
-    let puller = this.#pullers.get(exchange);
-    if (!puller) {
-      const mayFetch = (url: URL): boolean => {
-        const user = this.#settings.users.find(exchange.slice('xs_'.length));
-        return user !== undefined && mayPull(user, url);
-      };
-      puller = new HttpTransport({ timeoutMs: config.options.timeout, loginFor: config.loginFor, mayFetch });
-      this.#pullers.set(exchange, puller);
-    }
-    return puller;
-  }
 }
 
-function isRelayed({ role }: User, { origin, route }: Announcement): boolean {
+/** Only a feeder, being another pump, does. */
+function speaksForOthers({ role }: User, { origin, route }: Announcement): boolean {
   return role === 'feeder' && origin !== undefined && route !== undefined && route.length > 0;
 }
 
-function checkPull(user: User, { baseUrl, relPath, retrievePath }: Announcement): void {
-  const url = URL.parse(
-    `${baseUrl.replace(/\/+$/, '')}/${retrievePath?.replace(/^\/+/, '') ?? encodePath(relPath)}`,
-  );
-  if (url && mayPull(user, url)) return;
-  throw refusal(
-    `the pump may not pull from ${baseUrl}; its operator can allow that with "pitcher user allow ${user.name} URL"`,
-  );
+/** At its first pump a file goes into its source's folder, and nothing of the message can leave that. */
+function folderOf({ route, source = '' }: Announcement): string {
+  return route?.length === 1 ? source : '';
 }

@@ -3,30 +3,28 @@ import { mkdirSync } from 'node:fs';
 import { createServer, type IncomingMessage, type Server, type ServerOptions } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
-import { pause } from '../../src/core/async/waiting.ts';
-import type { Bus } from '../../src/core/bus/bus.ts';
-import { EmbeddedBroker } from '../../src/core/bus/embedded.ts';
 import type { PumpConfig } from '../../src/core/config/pump-config.ts';
 import { describe, refusal, systemCode } from '../../src/core/errors.ts';
 import type { FlowContext } from '../../src/core/flow/context.ts';
-import type { Flow } from '../../src/core/flow/flow.ts';
-import { amqpOpener } from '../../src/core/flow/presets.ts';
+import type { Assembly, Flow } from '../../src/core/flow/flow.ts';
 import { NODE, Note } from '../../src/core/ledger/flows.ts';
 import type { Ledger } from '../../src/core/ledger/ledger.ts';
 import { PathRecords } from '../../src/core/ledger/paths.ts';
 import { ENDPOINT } from '../../src/core/link/protocol.ts';
-import { channelOf } from '../../src/core/node/feedback.ts';
+import { channelOf, type Reach } from '../../src/core/node/feedback.ts';
 import type { Node } from '../../src/core/node/node.ts';
 import { chosenPort, credentialsOf, publicAddress, servesTls } from './address.ts';
+import { downstream } from './downstream.ts';
 import { Front } from './front.ts';
+import { Hub } from './hub.ts';
 import { intakeConfig } from './intake-config.ts';
-import { Intake } from './intake.ts';
+import { neighbourConfig } from './neighbours.ts';
 import { Tree } from './tree.ts';
-import { Users } from './users.ts';
+import { upstream } from './upstream.ts';
 
-const EXPIRY_CHECK_MS = 1000;
 const IDLE_SOCKET_MS = 300_000;
 const URLS_KEPT = 8;
+const NO_REACH: Reach = { direction: 'fills', folders: [], channels: [] };
 
 const SERVER_OPTIONS: ServerOptions = {
   // An upload may take hours; a socket that goes idle is ended instead.
@@ -40,7 +38,8 @@ const SERVER_OPTIONS: ServerOptions = {
 
 export interface Pump {
   readonly url: string;
-  readonly flow: Flow;
+  /** Resolves once its bus, and each pump that it is joined to, has been tried once. */
+  readonly firstAttempt: Promise<unknown>;
   /** Closes the port. The node stops the intake. */
   close(): void;
 }
@@ -48,7 +47,6 @@ export interface Pump {
 /** Opens the pump's port, and adds its intake to the node as the flow `pump`. */
 export async function startPump(node: Node, config: PumpConfig, configDir: string): Promise<Pump> {
   const { ledger, disk } = node.services;
-  const users = new Users(ledger);
   mkdirSync(config.directory, { recursive: true });
   disk.warm();
   const server = await listen(config, ledger);
@@ -56,9 +54,11 @@ export async function startPump(node: Node, config: PumpConfig, configDir: strin
   const early = (socket: { destroy(): void }): void => socket.destroy();
   server.on('connection', early);
   try {
-    const address = publicAddress(config, (server.address() as AddressInfo).port);
+    const { port } = server.address() as AddressInfo;
+    const address = publicAddress(config, port);
+    const urls = remember(ledger, address.url, port);
     const { flowConfig, output } = intakeConfig(config, address, configDir);
-    const parts = Promise.withResolvers<{ intake: Intake; openBus: (stop: AbortSignal) => Promise<Bus> }>();
+    const opened = Promise.withResolvers<Hub>();
     const flow = await node.add(flowConfig, {
       reach: {
         direction: 'fills',
@@ -66,33 +66,47 @@ export async function startPump(node: Node, config: PumpConfig, configDir: strin
         channels: [channelOf({ ...address, kind: 'link', vhost: '' })],
       },
       assemble: async (context) => {
-        const openBus = config.broker ? await amqpOpener(context, config.broker) : embeddedOpener(context);
-        const intake = new Intake(context, {
-          pumpName: config.name,
-          directory: config.directory,
-          output,
-          users,
-          openBus,
-        });
-        parts.resolve({ intake, openBus });
-        return intake.assembly;
+        opened.resolve(Hub.open(context, config, urls, output));
+        return (await opened.promise).assembly;
       },
     });
-    const { intake, openBus } = await parts.promise;
+    const hub = await opened.promise;
+    const stored = new PathRecords(ledger, flow.context.id);
     const front = new Front(server, {
       log: flow.context.log,
-      users,
-      tree: new Tree(config.directory, disk, new PathRecords(ledger, flow.context.id)),
-      urls: remember(ledger, address.url, (server.address() as AddressInfo).port),
-      offersOf: (user) => (message, transport) => intake.offer(flow.pipeline, user, message, transport),
-      openBus,
+      hub,
+      tree: new Tree(config.directory, disk, stored, (relPath, reader) =>
+        hub.accounts.pulled(relPath, reader),
+      ),
+      offersOf: (sender) => (message, transport) =>
+        hub.intake.offer(flow.pipeline, sender, message, transport),
     });
+    const neighbours: Flow[] = [];
+    for (const direction of ['upstream', 'downstream'] as const) {
+      for (const link of config[direction]) {
+        const assemble = async (context: FlowContext): Promise<Assembly> =>
+          direction === 'upstream'
+            ? upstream(context, hub, flow.pipeline, link)
+            : downstream(context, hub, link, output.broker);
+        neighbours.push(
+          await node.add(neighbourConfig(flowConfig, direction, link), { assemble, reach: NO_REACH }),
+        );
+      }
+    }
+    // The queues for downstream pumps must be bound before the first file is taken.
+    await Promise.all(
+      neighbours.slice(config.upstream.length).flatMap(({ gatherer }) => gatherer?.firstAttempt ?? []),
+    );
     server.off('connection', early);
     const close = (): void => {
       front.dropLinks();
       server.close().closeAllConnections();
     };
-    return { url: address.url, flow, close };
+    return {
+      url: address.url,
+      firstAttempt: Promise.all([flow, ...neighbours].map((each) => each.firstAttempt())),
+      close,
+    };
   } catch (error) {
     server.close();
     throw error;
@@ -122,22 +136,15 @@ async function listen(config: PumpConfig, ledger: Ledger): Promise<Server> {
 }
 
 /** Returns the pump's recent URLs: announcements made under an earlier one may still be queued. */
-function remember(ledger: Ledger, url: string, port: number): string[] {
+function remember(ledger: Ledger, url: string, port: number): Hub['urls'] {
   const note = new Note<string[]>(ledger, NODE, 'pump URLs');
-  const urls = [...new Set([url, ...(note.read() ?? [])])].slice(0, URLS_KEPT);
+  const urls: [string, ...string[]] = [
+    url,
+    ...(note.read() ?? []).filter((each) => each !== url).slice(0, URLS_KEPT - 1),
+  ];
   ledger.transaction(() => {
     note.write(urls);
     chosenPort(ledger).write(port);
   });
   return urls;
-}
-
-function embeddedOpener({ ledger, stopping, log }: FlowContext): () => Promise<Bus> {
-  const broker = new EmbeddedBroker(ledger);
-  void (async () => {
-    for (; !stopping.aborted; await pause(EXPIRY_CHECK_MS, stopping)) {
-      await broker.expireQueues().catch((error) => log.warn(`cannot expire queues: ${describe(error)}`));
-    }
-  })();
-  return () => Promise.resolve(broker.connect());
 }

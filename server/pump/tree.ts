@@ -19,6 +19,9 @@ const CHUNK_BYTES = 2 ** 20;
 const NOT_FOUND = refusal('not found', 404);
 const pathsSchema = z.array(z.string()).max(MAX_BATCH_FILES);
 
+/** Told of each download from the public tree that reached the end of its file. */
+export type Pulled = (relPath: string, address: string) => void;
+
 function isHidden(name: string): boolean {
   return name.startsWith('.');
 }
@@ -28,8 +31,10 @@ export class Tree {
   readonly #root: string;
   readonly #disk: Disk;
   readonly #stored: PathRecords;
+  readonly #pulled: Pulled;
 
-  constructor(root: string, disk: Disk, stored: PathRecords) {
+  constructor(root: string, disk: Disk, stored: PathRecords, pulled: Pulled) {
+    this.#pulled = pulled;
     this.#root = root;
     this.#disk = disk;
     this.#stored = stored;
@@ -45,6 +50,10 @@ export class Tree {
     // What users upload must not run as a page of this origin.
     response.setHeader('content-security-policy', 'sandbox').setHeader('x-content-type-options', 'nosniff');
     if (!isFolder) {
+      const { remoteAddress = '' } = request.socket;
+      response.once('finish', () => {
+        if (request.method === 'GET' && reachedEnd(response)) this.#pulled(inside.join('/'), remoteAddress);
+      });
       send(request, `/${encodePath(inside.join('/'))}`, { root: this.#root, index: false }).pipe(response);
     } else if (pathname.endsWith('/')) {
       response
@@ -102,6 +111,11 @@ export class Tree {
     }
     throw NOT_FOUND;
   }
+}
+
+function reachedEnd(response: ServerResponse): boolean {
+  const [, last, size] = /-(\d+)\/(\d+)$/.exec(String(response.getHeader('content-range'))) ?? [];
+  return response.statusCode === 200 || (response.statusCode === 206 && Number(last) + 1 === Number(size));
 }
 
 function decodePath(pathname: string): string {

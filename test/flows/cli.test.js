@@ -96,7 +96,7 @@ describe('the command line', { concurrency: 3 }, () => {
       status.json.flows.map(({ state }) => state),
       ['stopped', 'running'],
     );
-    assert.match(status.text, /^watch\/out +running +0 +1 /m);
+    assert.match(status.text, /^watch\/out +running +[\d.]+ +\S+ B +\S+ m?s +0 +1 /m);
 
     await watch.kill();
     assert.deepEqual(JSON.parse(watch.stdout), { ready: 'watch/out' });

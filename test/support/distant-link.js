@@ -3,7 +3,7 @@ import { connect, createServer } from 'node:net';
 
 /** Passes bytes on after half a round trip, and frees their room in the window after a whole one, as TCP does. */
 function carry(from, to, roundTripMs, windowBytes) {
-  const later = (action) => setTimeout(action, roundTripMs / 2);
+  const later = (action) => setTimeout(() => action(), roundTripMs / 2);
   let inFlight = 0;
   from.on('data', (chunk) => {
     const acknowledge = () => (inFlight -= chunk.length) < windowBytes && from.resume();

@@ -17,7 +17,7 @@ import { freePort } from './ports.js';
 export const PITCHER = join(import.meta.dirname, '../../dist/bin/pitcher.js');
 
 /** Polls until `probe` gives something truthy, and returns that. The limit only bounds a failure. */
-export async function until(what, probe, limitMs = 60_000) {
+export async function until(what, probe, limitMs = Number(process.env.PATIENCE_MS ?? 60_000)) {
   for (const deadline = Date.now() + limitMs; Date.now() < deadline; await sleep(25)) {
     const result = await probe();
     if (result) return result;

@@ -271,15 +271,19 @@ test('pump.conf has defaults, and refuses what the pump cannot do', () => {
   );
   const pump = load(['Name ottawa # here', 'listen [::1]:0', 'broker amqp://tfeed@localhost']);
   assert.deepEqual(
-    [pump.name, pump.listen, pump.broker.secret],
+    [pump.name, pump.listen, pump.brokers[0].secret],
     ['ottawa', { host: '::1', port: 0 }, 'hunter2'],
   );
   failsWith(
-    () => load(['retain 7d', 'listen h:70000']),
-    /pump\.conf:1: retain is not available[^]*pump\.conf:2: listen takes/,
+    () => load(['retain soon', 'listen h:70000']),
+    /pump\.conf:1: retain takes[^]*pump\.conf:2: listen takes/,
   );
   failsWith(() => load(['tlsKey k.pem']), /both or neither/);
   failsWith(() => load([`broker ${LINK}`]), /not a link/);
+  failsWith(
+    () => load([`upstream ${LINK}`, 'upstream amqp://tfeed@localhost']),
+    /pump\.conf:2: upstream takes a pitcher/,
+  );
 });
 
 test('no two options share a name, in any letter case', () => {

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type { Socket } from 'node:net';
 import { WebSocket } from 'ws';
 import { waitAtMost } from '../async/waiting.ts';
@@ -6,14 +7,26 @@ import { asFailure, Failure, refusal } from '../errors.ts';
 import { watchForSilence } from '../link/heartbeat.ts';
 import { type ClientFrame, ENDPOINT, type Hello, type PumpFrame } from '../link/protocol.ts';
 import { authorizationOf, connectToPump, originOf } from '../link/socket.ts';
+import type { ReportBatch } from '../tracking/report.ts';
 import type { Delivery, Feed, Subscription } from './bus.ts';
 
 const HANDSHAKE_MS = 10_000;
 const CLOSE_MS = 1000;
 
+export interface LinkSettings {
+  /** The name under which a subscription registers. Without one it is owed nothing. */
+  readonly node?: string | undefined;
+  /** Told of each hello. If it throws, the connection ends. */
+  readonly greeted?: (hello: Hello) => void;
+}
+
 /** Reads a pump's bus through its HTTP port. */
-export async function openLink(broker: Broker, stop: AbortSignal): Promise<LinkFeed> {
-  return new LinkFeed(broker, await connectToPump(broker, stop));
+export async function openLink(
+  broker: Broker,
+  stop: AbortSignal,
+  settings: LinkSettings = {},
+): Promise<LinkFeed> {
+  return new LinkFeed(broker, await connectToPump(broker, stop), settings);
 }
 
 export class LinkFeed implements Feed {
@@ -23,12 +36,16 @@ export class LinkFeed implements Feed {
   readonly #subscribed = Promise.withResolvers<string[]>();
   readonly #end: (cause: unknown) => void;
   #deliver: (delivery: Delivery) => void = () => {};
+  readonly #settings: LinkSettings;
+  readonly #confirms: PromiseWithResolvers<void>[] = [];
   #nextTag = 0;
   #acks: number[] = [];
 
-  constructor(broker: Broker, socket: Socket) {
+  constructor(broker: Broker, socket: Socket, settings: LinkSettings) {
+    this.#settings = settings;
     const { promise, resolve } = Promise.withResolvers<Error>();
     this.closed = promise;
+    void promise.then((cause) => this.#confirms.splice(0).forEach(({ reject }) => reject(cause)));
     this.#end = (cause) => resolve(asFailure(cause));
     const webSocket = new WebSocket(originOf(broker) + ENDPOINT.bus, {
       createConnection: () => socket,
@@ -56,8 +73,31 @@ export class LinkFeed implements Feed {
   async subscribe(subscription: Subscription, deliver: (delivery: Delivery) => void): Promise<string[]> {
     this.#deliver = deliver;
     await this.hello();
-    this.#send({ type: 'subscribe', subscription });
+    this.#send({ type: 'subscribe', subscription, node: this.#settings.node });
     return this.#unlessClosed(this.#subscribed.promise);
+  }
+
+  /** Reads reports instead of announcements. Resolves once those that were waiting have been handed over. */
+  async collect(mailbox: string, take: (batch: ReportBatch, ack: () => void) => void): Promise<void> {
+    const marker = randomUUID();
+    const caughtUp = Promise.withResolvers<void>();
+    this.#deliver = ({ message: { body }, ack }) => {
+      if (body.startsWith('{')) return take(JSON.parse(body) as ReportBatch, ack);
+      ack();
+      if (body === marker) caughtUp.resolve();
+    };
+    await this.hello();
+    this.#send({ type: 'collect', mailbox, marker });
+    await this.#unlessClosed(caughtUp.promise);
+  }
+
+  /** Resolves once the pump has them in its ledger. Only for a registered subscription. */
+  report(batches: readonly ReportBatch[]): Promise<void> {
+    if (this.#webSocket.readyState !== WebSocket.OPEN) return Promise.reject(new Error('the link is closed'));
+    const confirm = Promise.withResolvers<void>();
+    this.#confirms.push(confirm);
+    this.#send({ type: 'report', batches });
+    return confirm.promise;
   }
 
   /** Resolves once the pump has accepted the login. */
@@ -82,7 +122,10 @@ export class LinkFeed implements Feed {
 
   #receive(frame: PumpFrame): void {
     switch (frame.type) {
+      case 'confirmed':
+        return this.#confirms.shift()?.resolve();
       case 'hello':
+        this.#settings.greeted?.(frame);
         return this.#greeted.resolve(frame);
       case 'subscribed':
         return this.#subscribed.resolve(frame.draining);

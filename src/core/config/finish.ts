@@ -2,14 +2,15 @@ import { join } from 'node:path';
 import { Credentials } from './credentials.ts';
 import { checkRequirements, checkTemplates, readsQueue } from './cross-checks.ts';
 import type { Draft } from './draft.ts';
-import { type Broker, type FlowConfig, jobsOf } from './flow-config.ts';
+import { type Broker, type FlowConfig, jobsOf, type Recipe } from './flow-config.ts';
 import { naming, valuesOf } from './option-table.ts';
 import { flowOptions, type Options } from './options.ts';
-import { inputOf, outputOf } from './routing.ts';
+import { inputOf, outputOf, reportOutputOf } from './routing.ts';
 import { urlPath } from './url-path.ts';
 
 /** Applies defaults to a draft and checks it as a whole. Throws `ConfigError`. */
-export function finish(draft: Draft, name: string, file?: string): FlowConfig {
+export function finish(draft: Draft, name: string, recipe: Recipe): FlowConfig {
+  const file = 'file' in recipe ? recipe.file : undefined;
   const { findings, flow } = draft;
   const where = file ?? name;
   const options = optionsOf(draft);
@@ -37,6 +38,9 @@ export function finish(draft: Draft, name: string, file?: string): FlowConfig {
   const output = connect('post_broker', outputOf);
   const jobs = jobsOf({ rules, unmatched, options });
   draft.jobLines.check(findings, jobs, { ...options, queue: input?.queueTemplate });
+  const reportOutput = findings.attempt(draft.places.get('report_broker') ?? where, () =>
+    naming('report_broker', () => reportOutputOf(options, input, credentials)),
+  );
   findings.throwIfAny();
 
   return {
@@ -49,6 +53,8 @@ export function finish(draft: Draft, name: string, file?: string): FlowConfig {
     literal: flow.literal,
     input,
     output,
+    reportOutput,
+    recipe,
     notices: findings.notices,
     loginFor: (url) => credentials.loginFor(url),
   };

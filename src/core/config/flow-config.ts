@@ -72,6 +72,13 @@ export interface Rule extends Destination {
   readonly needle: string;
 }
 
+export type Settings = ReadonlyArray<readonly [option: string, ...words: string[]]>;
+
+export type Recipe = { readonly configDir: string; readonly component: Component } & (
+  | { readonly file: string }
+  | { readonly name: string; readonly settings: Settings }
+);
+
 /** A checked config: all that a flow needs in order to run. */
 export interface FlowConfig {
   /** `component/name`. */
@@ -89,6 +96,10 @@ export interface FlowConfig {
   /** Absent for post and watch. */
   readonly input: QueueInput | undefined;
   readonly output: Output | undefined;
+  /** Where reports in sr3's form go. */
+  readonly reportOutput: Output | undefined;
+  /** How to load it again in another process. */
+  readonly recipe: Recipe;
   /** Lines that were accepted and have no effect, each with file and line. */
   readonly notices: readonly string[];
   /** The login for exactly this scheme, host and port (and user, if the URL names one). */

@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { basename, join, resolve } from 'node:path';
 import { Draft } from './draft.ts';
 import { finish } from './finish.ts';
-import type { Component, FlowConfig } from './flow-config.ts';
+import type { Component, FlowConfig, Recipe, Settings } from './flow-config.ts';
 import { componentOfFolder, locateConfig } from './locate.ts';
 
 export { ConfigError } from './config-error.ts';
@@ -30,25 +30,32 @@ export function loadFlowConfig(nameOrPath: string, context: ConfigContext): Flow
 
   // State is kept by name, so files of the same name in other folders must not share one.
   const inTree = file === join(configDir, component, `${configName}.conf`);
-  return finish(
-    draft,
-    `${component}/${configName}${inTree ? '' : `-${hash('sha256', file).slice(0, 8)}`}`,
+  return finish(draft, `${component}/${configName}${inTree ? '' : `-${hash('sha256', file).slice(0, 8)}`}`, {
+    configDir,
+    component,
     file,
-  );
+  });
+}
+
+/** Loads a config as it is now. Throws `ConfigError`. */
+export function reloadFlowConfig(recipe: Recipe): FlowConfig {
+  const { configDir, component } = recipe;
+  if ('file' in recipe) return loadFlowConfig(recipe.file, { configDir, defaultComponent: component });
+  return flowConfigFromSettings(component, recipe.name, recipe.settings, { configDir });
 }
 
 /** A config with no file. Its values are literal, and only credentials.conf is read. Throws `ConfigError`. */
 export function flowConfigFromSettings(
   component: Component,
   name: string,
-  settings: ReadonlyArray<readonly [option: string, ...words: string[]]>,
+  settings: Settings,
   context: ConfigContext,
 ): FlowConfig {
   const configName = name.startsWith(`${component}/`) ? name.slice(component.length + 1) : name;
   const fullName = `${component}/${configName}`;
   const draft = new Draft({ component, configName, configDir: resolve(context.configDir), literal: true });
   for (const [option, ...words] of settings) draft.setLiteral(fullName, option, words);
-  return finish(draft, fullName);
+  return finish(draft, fullName, { configDir: draft.flow.configDir, component, name, settings });
 }
 
 function readShared(draft: Draft): void {

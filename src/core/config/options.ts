@@ -57,7 +57,6 @@ const NO_INLINE = 'brokers carry no file data, so files are always fetched';
 const NO_MQTT = 'it only concerns MQTT';
 const NO_PLUGINS = 'Python plug-ins cannot run in Pitcher';
 const NO_REDIS = 'state is kept in the ledger, not in Redis';
-const NO_REPORTS = 'reports are not sent';
 const NO_SCOPE = 'files would go to everyone, whatever it says';
 const NO_THROTTLE = 'flows are not throttled';
 const STATUS = "it only concerns sr3's status page";
@@ -77,6 +76,12 @@ export const logOptions = {
     'logRotate',
   ]),
 };
+
+export const queueType = setting(
+  choice(['classic', 'quorum']),
+  'classic',
+  'The kind of queue to declare on RabbitMQ. A `quorum` queue is replicated across a cluster.',
+);
 
 /** Every option of a flow, under sr3's name. The parser and the reference page both come from here. */
 export const flowOptions = {
@@ -107,6 +112,7 @@ export const flowOptions = {
   queueShare: setting(word, '${USER}_${HOSTNAME}_${RAND8}', 'The last part of the default queue name.'),
   queueDeclare: setting(flag, true, 'Declare the queue.', ['declare_queue']),
   queueBind: setting(flag, true, 'Bind the queue.', ['bind_queue']),
+  queueType,
   durable: setting(flag, true, 'Queues and exchanges survive a restart of the broker.'),
   expire: setting(duration, 0, 'The broker deletes the queue after this long unused. 0 is never.', [
     'expiry',
@@ -306,6 +312,31 @@ export const flowOptions = {
   ),
   persistent: setting(flag, true, 'The broker writes announcements to disk.'),
 
+  // What is reported
+  report: setting(
+    flag,
+    true,
+    'With a link: register at the pump and report to it, or follow the files sent to it.',
+    ['report_back'],
+  ),
+  deadman: setting(
+    duration,
+    0,
+    'A file sent through a link is overdue after this long with no progress. 0 leaves it to the pump.',
+  ),
+  report_broker: setting(
+    string,
+    undefined,
+    'An AMQP broker to send sr3 reports to. Unset, it is `broker` if `report_exchange` is set.',
+  ),
+  report_exchange: setting(word, undefined, 'The exchange for sr3 reports. Unset, it is `xr_<user>`.'),
+  report_topicPrefix: setting(
+    word,
+    'report',
+    'The leading topic levels of sr3 reports. sr3 uses `v03`, where subscribers take them for announcements.',
+  ),
+  report_topic: setting(word, undefined, 'Replaces the whole topic of sr3 reports.'),
+
   // How the flow runs
   sleep: setting(
     signedDuration,
@@ -404,7 +435,6 @@ export const flowOptions = {
   inline: ignored(flag, NO_INLINE, ['content', 'inl']),
   inlineByteMax: ignored(size, NO_INLINE, ['content_max', 'imx', 'inline_max']),
   inlineEncoding: ignored(anything, NO_INLINE, ['content_encoding', 'inline_encoding']),
-  report: ignored(flag, DEAD, ['report_back']),
   reset: ignored(flag, DEAD),
   inplace: ignored(flag, DEAD),
   logDuplicates: ignored(flag, DEAD),
@@ -485,11 +515,7 @@ export const flowOptions = {
   pollUrl: refused(string, 'servers are not polled'),
   sendTo: refused(string, 'files are not sent to other servers', ['remoteUrl', 'destination']),
   flowMain: refused(string, 'put the config in the folder of that component'),
-  report_broker: refused(string, NO_REPORTS),
-  report_exchange: refused(string, NO_REPORTS),
-  report_exchangeSplit: refused(count, NO_REPORTS),
-  report_topic: refused(string, NO_REPORTS),
-  report_topicPrefix: refused(string, NO_REPORTS),
+  report_exchangeSplit: refused(count, 'reports go to one exchange'),
   import: refused(string, NO_PLUGINS),
   destfn_script: refused(string, NO_PLUGINS),
   rxpipe_name: refused(string, NO_PLUGINS),
@@ -503,7 +529,6 @@ export const flowOptions = {
   redisqueue_serverurl: refused(string, NO_REDIS),
   v2compatRenameDoublePost: refused(flag, 'a rename is always one announcement'),
   segmentSize: refused(anything, 'files are announced whole'),
-  deadman: refused(anything, NO_REPORTS),
   to: refused(anything, NO_SCOPE),
   readers: refused(anything, NO_SCOPE),
   trustConfigKey: refused(anything, 'configs are not taken from the network'),

@@ -8,7 +8,10 @@ const EFFECTS: ReadonlyArray<readonly [RegExp, PluginEffect]> = [
   [/^(?:log(?:\.log)?|msg_log|msg_rawlog)$/, { logs: 'after_accept' }],
   [/^file_log$/, { logs: 'after_work' }],
   [/^post_log$/, { logs: 'after_post' }],
-  [/^(?:none|(?:gather|post)\.message(?:\.message)?|gather\.file(?:\.file)?)$/, 'built-in'],
+  [
+    /^(?:none|report(?:\.report)?|(?:gather|post)\.message(?:\.message)?|gather\.file(?:\.file)?)$/,
+    'built-in',
+  ],
   [
     /^(?:(?:file|msg|post)_total(?:_save)?|post_rate_limit|hb_(?:log|memory|cache|retry|pulse|sanity))$/,
     'dropped',

@@ -4,20 +4,26 @@ import { BadValue, Findings } from './config-error.ts';
 import { Credentials } from './credentials.ts';
 import type { Broker } from './flow-config.ts';
 import { expandHome, readLines, splitOption, splitWords } from './lines.ts';
-import { judgeUnused, naming, optionFinder, valuesOf } from './option-table.ts';
+import { naming, optionFinder, valuesOf } from './option-table.ts';
 import type { Options } from './options.ts';
 import { pumpOptions, type ListenAddress } from './pump-options.ts';
 import { path } from './value-types.ts';
 import { rejectBareVariable, rejectUnexpanded, Variables } from './variables.ts';
 
 /** A checked pump.conf. Its paths are absolute. */
-export interface PumpConfig extends Pick<Options, 'logLevel' | 'logJson' | 'logRotateCount'> {
+export interface PumpConfig extends Pick<Options, 'logLevel' | 'logJson' | 'logRotateCount' | 'queueType'> {
   readonly name: string;
   readonly listen: ListenAddress;
   readonly url: string | undefined;
   readonly directory: string;
-  /** Absent for the embedded bus. */
-  readonly broker: Broker | undefined;
+  /** The nodes of one AMQP cluster; none for the embedded bus. */
+  readonly brokers: readonly Broker[];
+  readonly upstream: readonly Broker[];
+  readonly downstream: readonly Broker[];
+  readonly deadman: number;
+  readonly spoolMax: number;
+  readonly retain: number;
+  readonly metrics: string | undefined;
   readonly certificate: string | undefined;
   readonly key: string | undefined;
   readonly notices: readonly string[];
@@ -30,28 +36,37 @@ export function loadPumpConfig(configDir: string, stateDir: string): PumpConfig 
   const file = resolve(configDir, 'pump.conf');
   const findings = new Findings();
   const { given, places } = readSettings(file, findings);
-  const { directory, broker: brokerUrl, tlsCertificate, tlsKey, ...plain } = valuesOf(pumpOptions, given);
+  const { directory, broker, tlsCertificate, tlsKey, ...plain } = valuesOf(pumpOptions, given);
 
   if ((tlsCertificate === undefined) !== (tlsKey === undefined)) {
-    const where = places.get(tlsKey === undefined ? 'tlsCertificate' : 'tlsKey') ?? file;
+    const where = places.get(tlsKey === undefined ? 'tlsCertificate' : 'tlsKey')?.at(-1) ?? file;
     findings.problem(where, 'tlsCertificate and tlsKey go together; give both or neither');
   }
-  const connect = (url: string): Broker => {
-    const address = parseBrokerAddress(url);
-    if (address.scheme === 'pitcher') throw new BadValue('takes an amqp:// or amqps:// URL here, not a link');
-    return new Credentials(resolve(configDir, 'credentials.conf'), findings).broker(address);
+  const credentials = new Credentials(resolve(configDir, 'credentials.conf'), findings);
+  const connect = (option: string, kind: Broker['kind'], urls: readonly string[]): Broker[] =>
+    urls.flatMap((url, index) => {
+      const login = (): Broker => {
+        const address = parseBrokerAddress(url);
+        if ((address.scheme === 'pitcher') === (kind === 'link')) return credentials.broker(address);
+        throw new BadValue(
+          kind === 'link' ? 'takes a pitcher:// link' : 'takes an amqp:// or amqps:// URL here, not a link',
+        );
+      };
+      return findings.attempt(places.get(option)?.[index] ?? file, () => naming(option, login)) ?? [];
+    });
+  const brokers = connect('broker', 'amqp', broker);
+  const peers = {
+    upstream: connect('upstream', 'link', plain.upstream),
+    downstream: connect('downstream', 'link', plain.downstream),
   };
-  const broker =
-    brokerUrl === undefined
-      ? undefined
-      : findings.attempt(places.get('broker') ?? file, () => naming('broker', () => connect(brokerUrl)));
   findings.throwIfAny();
 
   // Several commands read this file, from any working directory, and must agree on its paths.
   return {
     ...plain,
     directory: directory === undefined ? join(resolve(stateDir), 'public') : resolve(configDir, directory),
-    broker,
+    brokers,
+    ...peers,
     certificate: tlsCertificate && resolve(configDir, tlsCertificate),
     key: tlsKey && resolve(configDir, tlsKey),
     notices: findings.notices,
@@ -61,24 +76,23 @@ export function loadPumpConfig(configDir: string, stateDir: string): PumpConfig 
 function readSettings(
   file: string,
   findings: Findings,
-): { given: Map<string, string[]>; places: Map<string, string> } {
+): { given: Map<string, string[]>; places: Map<string, string[]> } {
   const given = new Map<string, string[]>();
-  const places = new Map<string, string>();
+  const places = new Map<string, string[]>();
   const variables = new Variables(() => undefined);
   for (const { where, text } of findings.attempt(file, () => readLines(file)) ?? []) {
     findings.attempt(where, () => {
       const [spelling, rest] = splitOption(text);
       const [name, option] = findOption(spelling);
       naming(spelling, () => {
-        if (option.status === 'refused') judgeUnused(option, rest);
         if (option.status !== 'works') return;
         const isPath = option.type === path;
         const written = splitWords(rest, isPath).join(' ');
         if (isPath) rejectBareVariable(written);
         const value = rejectUnexpanded(variables.expand(isPath ? expandHome(written) : written));
         option.type.parse(value, option.default);
-        given.set(name, [value]);
-        places.set(name, where);
+        given.set(name, [...(given.get(name) ?? []), value]);
+        places.set(name, [...(places.get(name) ?? []), where]);
       });
     });
   }

@@ -1,9 +1,9 @@
 import { hostname } from 'node:os';
 import { DEFAULT_PUMP_PORT } from './broker-url.ts';
 import { BadValue } from './config-error.ts';
-import { refused, setting } from './option-table.ts';
-import { logOptions } from './options.ts';
-import { anything, path, required, string, type ValueType } from './value-types.ts';
+import { setting } from './option-table.ts';
+import { logOptions, queueType } from './options.ts';
+import { duration, list, path, required, size, timeLimit, type ValueType } from './value-types.ts';
 
 export interface ListenAddress {
   /** An IPv6 address has no brackets. */
@@ -43,7 +43,17 @@ const webUrl: ValueType<string | undefined> = {
   },
 };
 
-const NO_PEERS = 'pumps are joined by ordinary flows';
+const metricsAddress: ValueType<string | undefined> = {
+  name: 'HOST:PORT',
+  parse(text) {
+    parseMetricsAddress(text);
+    return text;
+  },
+};
+
+export function parseMetricsAddress(text: string): ListenAddress {
+  return listenAddress.parse(text, { host: '127.0.0.1', port: 0 });
+}
 
 /** Every option of pump.conf. */
 export const pumpOptions = {
@@ -55,7 +65,11 @@ export const pumpOptions = {
   ),
   url: setting(webUrl, undefined, 'How others reach the pump. Unset, it comes from `listen`.'),
   directory: setting(path, undefined, 'The public tree. Unset, it is `public` in the state folder.'),
-  broker: setting(string, undefined, 'An AMQP broker to use in place of the embedded bus.'),
+  broker: setting(
+    list,
+    [],
+    'An AMQP broker to use in place of the embedded bus. Give a line for each node of a cluster.',
+  ),
   tlsCertificate: setting(
     path,
     undefined,
@@ -63,9 +77,31 @@ export const pumpOptions = {
   ),
   tlsKey: setting(path, undefined, 'The private key of `tlsCertificate`.'),
   ...logOptions,
-  upstream: refused(anything, NO_PEERS),
-  downstream: refused(anything, NO_PEERS),
-  deadman: refused(anything, 'reports are not sent'),
-  spoolMax: refused(anything, 'the pump sets no limit on what it stores'),
-  retain: refused(anything, 'the pump does not remove old files'),
+  upstream: setting(
+    list,
+    [],
+    'A link to a pump to take files from, and send reports back to. Each line adds one.',
+  ),
+  downstream: setting(
+    list,
+    [],
+    'A link to a pump to push files to, and collect reports from. Each line adds one.',
+  ),
+  deadman: setting(
+    timeLimit,
+    600_000,
+    'A file is overdue after this long with no progress, unless its source says otherwise.',
+  ),
+  spoolMax: setting(
+    size,
+    0,
+    'The most file data that the pump holds. 0 is four fifths of the room that its disk has at start.',
+  ),
+  retain: setting(
+    duration,
+    604_800_000,
+    'How long the pump keeps a file after its arrival. `none` keeps it until the room is needed.',
+  ),
+  queueType,
+  metrics: setting(metricsAddress, undefined, 'Serves `/healthz` and `/metrics` there, with no login.'),
 };

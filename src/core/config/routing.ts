@@ -1,4 +1,6 @@
+import { parseBrokerAddress } from './broker-url.ts';
 import { BadValue } from './config-error.ts';
+import type { Credentials } from './credentials.ts';
 import type { Draft } from './draft.ts';
 import type { Binding, Broker, Output, QueueInput } from './flow-config.ts';
 import { naming } from './option-table.ts';
@@ -90,4 +92,26 @@ export function outputOf(draft: Draft, options: Options, broker: Broker): Output
     );
   }
   return { broker, exchanges, format, topicPrefix, topic: options.post_topic && dotted(options.post_topic) };
+}
+
+/** Where a flow sends reports in sr3's form, if its config asks for them. */
+export function reportOutputOf(
+  options: Options,
+  input: QueueInput | undefined,
+  credentials: Credentials,
+): Output | undefined {
+  const { report_broker, report_exchange, report_topic, report_topicPrefix = 'report' } = options;
+  if (!input || (report_broker ?? report_exchange) === undefined) return undefined;
+  const broker =
+    report_broker === undefined ? input.broker : credentials.broker(parseBrokerAddress(report_broker));
+  if (broker.kind === 'link')
+    throw new BadValue('takes an AMQP broker; a flow that reads from a link reports to its pump unasked');
+  const exchanges = [fitting('exchange', report_exchange ?? `xr_${broker.user}`)];
+  return {
+    broker,
+    exchanges,
+    format: 'v03',
+    topicPrefix: dotted(report_topicPrefix),
+    topic: report_topic && dotted(report_topic),
+  };
 }

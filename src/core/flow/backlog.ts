@@ -5,6 +5,7 @@ import type { Order } from '../ledger/paths.ts';
 import type { Announcement } from '../message/announcement.ts';
 import { fromV03, toV03 } from '../message/codec.ts';
 import { idOf } from '../message/identity.ts';
+import { codeOf, REPORT } from '../tracking/report.ts';
 import type { FlowContext } from './context.ts';
 import { orderOf } from './task.ts';
 
@@ -24,8 +25,8 @@ export interface Duty {
 
 export interface BacklogWork {
   run(duty: Duty): Promise<unknown>;
-  /** Ledger writes that go with giving a duty up. */
-  readonly abandon?: (duty: Duty) => void;
+  /** Told of a duty that is given up or made needless. Its ledger writes join the same commit group. */
+  ended(message: Announcement, code: number, text: string): void;
 }
 
 /** Durable duties, run when due and retried with backoff. Memory holds only a window of them. */
@@ -50,23 +51,29 @@ export class Backlog {
   /** Resolves once the duty is durable. It replaces older ones on its path. */
   add(duty: Duty): Promise<void> {
     const row = rowOf(duty);
-    return this.#store(() => {
-      this.records.removeBefore(duty.path, row);
-      this.records.insert(row, { ...FRESH, due: Date.now() });
-    });
+    if (this.records.upTo(duty.path, row).some(({ time }) => time < row.time)) this.settle(duty.path, row);
+    return this.#store(() => this.records.insert(row, { ...FRESH, due: Date.now() }));
   }
 
   /** Takes over a transfer whose first try failed. */
   async adopt(duty: Duty, failure: Failure): Promise<void> {
     const schedule = this.#after(FRESH, failure);
     let added = false;
+    if (schedule.due === null) this.#work.ended(duty.message, codeOf(failure), failure.message);
     await this.#store(() => (added = this.records.insert(rowOf(duty), schedule)));
     if (added) this.#tell(duty, schedule);
   }
 
-  /** To be called within the commit of an operation that makes earlier duties on its path needless. */
+  /** Drops, in the current commit group, the duties on a path that this operation makes needless. */
   settle(path: string, order: Order): void {
-    this.records.removeUpTo(path, order);
+    for (const { id, time, message } of this.records.upTo(path, order)) {
+      // One of the same time is this very operation, or its copy from another server.
+      const isCopy = time === order.time;
+      if (isCopy && this.#loaded.has(id)) continue;
+      if (isCopy) this.#work.ended(fromV03(message), REPORT.alreadyHeld, 'it came by another way');
+      else this.#work.ended(fromV03(message), REPORT.superseded, 'superseded');
+      void this.#context.ledger.commit(() => this.records.remove(id));
+    }
   }
 
   #store(write: () => void): Promise<void> {
@@ -119,13 +126,14 @@ export class Backlog {
       await this.#work.run(duty);
     } catch (error) {
       if (stopping.aborted) return;
-      const schedule = this.#after(row, asFailure(error));
-      let owed = false;
-      await ledger.commit(() => {
-        owed = this.records.reschedule(id, schedule);
-        if (owed && schedule.due === null) this.#work.abandon?.(duty);
-      });
-      if (owed) this.#tell(duty, schedule);
+      const failure = asFailure(error);
+      const schedule = this.#after(row, failure);
+      if (!this.records.get(id)) return;
+      if (schedule.due === null) this.#work.ended(duty.message, codeOf(failure), failure.message);
+      // What was superseded is not worth another try, even by hand.
+      const isMoot = codeOf(failure) === REPORT.superseded;
+      await ledger.commit(() => (isMoot ? this.records.remove(id) : this.records.reschedule(id, schedule)));
+      this.#tell(duty, schedule);
       return;
     }
     await ledger.commit(() => this.records.remove(id));

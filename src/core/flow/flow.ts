@@ -5,8 +5,9 @@ import { describe, type Failure, refusal } from '../errors.ts';
 import type { Gatherer } from '../gather/gatherer.ts';
 import { flowId } from '../ledger/flows.ts';
 import { type Lock, tryLock } from '../ledger/lock.ts';
-import { prune } from '../ledger/prune.ts';
-import { Activity, type Counts } from './activity.ts';
+import { prune, pruneTraces } from '../ledger/prune.ts';
+import type { Party } from '../tracking/report.ts';
+import { Activity, type Counts, type Rates } from './activity.ts';
 import { type Condition, Conditions } from './conditions.ts';
 import type { FlowContext, Services } from './context.ts';
 import { Pipeline, type Stages } from './pipeline.ts';
@@ -23,13 +24,27 @@ const LOCK_WAIT_MS = 200;
 export interface Assembly extends Stages {
   /** Absent if work is handed to the pipeline from outside. */
   readonly gather: ((pipeline: Pipeline) => Gatherer) | undefined;
+  /** Whether no report waits to be sent. */
+  readonly hasReported?: () => boolean;
+  /** What `status` shows beyond the usual. */
+  readonly details?: () => PumpStatus;
   close(): Promise<void>;
+}
+
+export interface PumpStatus {
+  readonly url: string;
+  readonly heldBytes: number;
+  readonly spoolMax: number;
+  /** The registered flows, each with the number of files that it has yet to confirm. */
+  readonly readers: readonly (Party & { readonly owed: number })[];
 }
 
 export interface LiveStatus {
   readonly state: 'running' | Condition['state'];
   readonly reason: string | undefined;
   readonly counts: Counts;
+  readonly rates: Rates;
+  readonly pump?: PumpStatus | undefined;
   readonly lastError: string | undefined;
 }
 
@@ -65,12 +80,13 @@ export class Flow {
     const stopping = new AbortController();
     setMaxListeners(0, stopping.signal);
     try {
+      const id = flowId(services.ledger, name);
       const log = services.logs.for(config.name, config.options);
       for (const notice of config.notices) log.info(`notice: ${notice}`);
       const context: FlowContext = {
         ...services,
         config,
-        id: flowId(services.ledger, name),
+        id,
         log,
         activity: new Activity(log, config.options),
         conditions: new Conditions(log),
@@ -106,7 +122,14 @@ export class Flow {
       ledger.trouble === undefined
         ? (conditions.worst ?? { state: 'running', reason: undefined })
         : ({ state: 'held', reason: ledger.trouble } as const);
-    return { state, reason, counts: { ...activity.counts }, lastError: activity.lastError };
+    return {
+      state,
+      reason,
+      counts: { ...activity.counts },
+      rates: activity.rates(),
+      lastError: activity.lastError,
+      pump: this.#assembly.details?.(),
+    };
   }
 
   /**
@@ -143,7 +166,11 @@ export class Flow {
   async #stop(): Promise<void> {
     this.#stopping.abort(new Error('the flow stopped'));
     await this.pipeline.settle();
-    await Promise.all([this.gatherer?.stop(), this.flush(0, AbortSignal.timeout(STOP_GRACE_MS))]);
+    const grace = AbortSignal.timeout(STOP_GRACE_MS);
+    await this.flush(0, grace);
+    while (this.#assembly.hasReported?.() === false && !this.context.conditions.worst && !grace.aborted)
+      await pause(CHECK_MS, grace);
+    await this.gatherer?.stop();
     await this.#assembly.announcer?.stop();
     await this.#assembly.close();
     // Its last writes must be in before another process may own its rows.
@@ -159,7 +186,7 @@ export class Flow {
     const memory = { paths: Math.max(7 * DAY_MS, 2 * retry_ttl, expire), seen: nodupe_ttl };
     const every = Math.max(60_000, Math.min(nodupe_ttl || PRUNE_MS, PRUNE_MS));
     for (await pause(60_000, stopping); !stopping.aborted; await pause(every, stopping)) {
-      await prune(ledger, id, memory, stopping).catch((error) =>
+      await Promise.all([prune(ledger, id, memory, stopping), pruneTraces(ledger, stopping)]).catch((error) =>
         log.warn(`cannot prune the ledger: ${describe(error)}`),
       );
     }

@@ -1,38 +1,75 @@
-import { openLink } from '../bus/link.ts';
+import { type LinkFeed, openLink } from '../bus/link.ts';
 import type { Broker } from '../config/flow-config.ts';
 import type { FeedSource } from '../gather/queue.ts';
 import { Note } from '../ledger/flows.ts';
 import { PumpClient } from '../link/client.ts';
+import type { Hello } from '../link/protocol.ts';
+import type { Announcement } from '../message/announcement.ts';
+import { eventOf, ReportOutbox } from '../tracking/report-outbox.ts';
+import { type Reporter, trailOf, type Voice } from '../tracking/report.ts';
 import { PumpTransport } from '../transport/pump.ts';
-import type { Transports } from '../transport/transports.ts';
 import type { FlowContext } from './context.ts';
+import { carriesData } from './task.ts';
 
 /**
- * Reads a pump's bus, and fetches the files that it announces through the same link, whatever address
- * it goes by: only the link has the login and the certificate's fingerprint.
+ * A flow's reading side at a pump: its bus, its files, and the reports back to it. Files are fetched
+ * through the link whatever address the pump goes by, since only the link has the login and fingerprint.
  */
-export function linkInput(
-  context: FlowContext,
-  broker: Broker,
-  transports: Transports | undefined,
-): FeedSource {
-  const client = new PumpClient(broker, context.config.options.timeout);
-  const transport = new PumpTransport(client);
-  // Retries left from an earlier run start before the pump has said hello.
-  const note = new Note<string[]>(context.ledger, context.id, `URLs of the pump of ${broker.user}`);
-  for (const url of note.read() ?? []) transports?.route(url, transport);
-  return {
-    open: async (stop) => {
-      const link = await openLink(broker, stop);
-      const learn = async (): Promise<void> => {
-        const { urls } = await link.hello();
-        for (const url of urls) transports?.route(url, transport);
-        if (String(urls) !== String(note.read())) await note.save([...urls]);
-      };
-      // If the link fails, `subscribe` says so.
-      learn().catch(() => {});
-      return link;
-    },
-    lost: (cause) => client.reset(new Error(cause.message)),
-  };
+export class LinkInput implements FeedSource, Reporter {
+  readonly transport: PumpTransport;
+  readonly reports: ReportOutbox;
+  readonly #broker: Broker;
+  readonly #client: PumpClient;
+  readonly #voice: Voice | undefined;
+  readonly #greeted: (hello: Hello) => void;
+  readonly #note: Note<Hello>;
+  #link: LinkFeed | undefined;
+
+  /** With a `node` name the flow registers and reports. `greeted` may throw to turn the pump down. */
+  constructor(
+    context: FlowContext,
+    broker: Broker,
+    node: string | undefined,
+    greeted: (hello: Hello) => void,
+  ) {
+    this.#broker = broker;
+    this.#client = new PumpClient(broker, context.config.options.timeout);
+    this.#voice = node === undefined ? undefined : { leg: [], node, user: broker.user };
+    this.#greeted = greeted;
+    this.#note = new Note(context.ledger, context.id, `hello to ${broker.user}`);
+    this.transport = new PumpTransport(this.#client);
+    this.reports = new ReportOutbox(context);
+  }
+
+  /** What the pump last said of itself. Retries left from an earlier run start before it says so again. */
+  get lastHello(): Hello | undefined {
+    return this.#note.read();
+  }
+
+  async open(stop: AbortSignal): Promise<LinkFeed> {
+    return (this.#link = await openLink(this.#broker, stop, {
+      node: this.#voice?.node,
+      greeted: (hello) => this.#learn(hello),
+    }));
+  }
+
+  bound(drop: (cause: unknown) => void): void {
+    const link = this.#link;
+    if (link && this.#voice) this.reports.attach((batches) => link.report(batches), drop);
+  }
+
+  lost(cause: Error): void {
+    this.reports.detach();
+    this.#client.reset(new Error(cause.message));
+  }
+
+  report(message: Announcement, code: number, text: string): void {
+    const trail = this.#voice && carriesData(message) ? trailOf(message) : undefined;
+    if (trail && this.#voice) this.reports.add([trail, this.#voice, eventOf(message, code, text)]);
+  }
+
+  #learn(hello: Hello): void {
+    this.#greeted(hello);
+    this.#note.update(hello).catch(() => {});
+  }
 }

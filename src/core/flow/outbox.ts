@@ -6,72 +6,67 @@ import type { Announcement, WireMessage } from '../message/announcement.ts';
 import { encode, fromV03, toV03 } from '../message/codec.ts';
 import type { Announcer } from './announcer.ts';
 import type { FlowContext } from './context.ts';
+import { OutboxRows } from './outbox-rows.ts';
 
-const UNCONFIRMED_MAX = 4000;
-const BATCH_MAX = 500;
-const BATCHES_KEPT = 16;
+export type OpenBus = (stop: AbortSignal) => Promise<Bus>;
 
-interface Batch {
-  readonly wire: WireMessage[];
-  readonly paths: string[];
+interface Encoded {
+  readonly message: Announcement;
+  readonly wire: WireMessage;
 }
 
-interface Sender {
-  readonly bus: Bus;
-  readonly drop: (cause: unknown) => void;
-  /** The last row handed to this connection. */
-  cursor: number;
-  unconfirmed: number;
-}
-
-/** Announces on a bus. Each commit's messages are one ledger row, deleted when the bus has confirmed them. */
+/** Publishes a flow's announcements on a bus, from the ledger, until the bus has confirmed them. */
 export class Outbox implements Announcer {
   readonly firstAttempt: Promise<Failure | undefined>;
   failure: Failure | undefined;
   readonly #context: FlowContext;
   readonly #output: Output;
+  readonly #rows: OutboxRows<Encoded, Encoded[]>;
   readonly #connection: Reconnecting<Bus>;
-  /** Rows just written, which need not be read and encoded again. */
-  readonly #fresh = new Map<number, Batch>();
-  #filling: (Batch & { readonly lines: string[] }) | undefined;
-  #sender: Sender | undefined;
 
-  constructor(context: FlowContext, output: Output, open: (stop: AbortSignal) => Promise<Bus>) {
+  constructor(
+    context: FlowContext,
+    output: Output,
+    open: OpenBus,
+    lane: 'announcements' | 'sr3 reports' = 'announcements',
+  ) {
+    const { activity, conditions, config } = context;
+    const { exchangeDeclare: declare, durable, persistent } = config.options;
+    const subject = `sending ${lane} to ${output.broker.label}`;
+    const lineOf = ({ message, wire }: Encoded): string =>
+      output.format === 'v03' ? wire.body : toV03(message);
     this.#context = context;
     this.#output = output;
-    const { exchangeDeclare: declare, durable, persistent } = context.config.options;
-    const { label } = output.broker;
+    this.#rows = new OutboxRows(context, lane, {
+      seal: (row) => ({ row, text: row.map(lineOf).join('\n') }),
+      load: (text) => text.split('\n').flatMap((line) => this.#reload(line)),
+    });
     this.#connection = new Reconnecting({
       open,
       setUp: async (bus, drop) => {
         await bus.prepare(output.exchanges, { declare, durable, persistent });
-        this.#sender = { bus, drop, cursor: 0, unconfirmed: 0 };
+        this.#rows.attach(async (row) => {
+          await bus.publish(row.map(({ wire }) => wire));
+          this.failure = undefined;
+          if (lane === 'announcements') for (const { message } of row) activity.announced(message);
+        }, drop);
       },
-      up: () => {
-        context.conditions.clear(`sending to ${label}`);
-        this.#send();
-      },
+      up: () => conditions.clear(subject),
       down: (failure) => {
-        this.#sender = undefined;
+        this.#rows.detach();
         this.failure = failure;
-        context.conditions.set(`sending to ${label}`, 'offline', failure.message);
+        conditions.set(subject, 'offline', failure.message);
       },
     });
     this.firstAttempt = this.#connection.firstAttempt;
   }
 
   add(message: Announcement): void {
-    const wire = encode(message, this.#output);
-    const line = this.#output.format === 'v03' ? wire.body : toV03(message);
-    const batch =
-      this.#filling && this.#filling.lines.length < BATCH_MAX ? this.#filling : this.#startBatch();
-    batch.lines.push(line);
-    batch.wire.push(wire);
-    batch.paths.push(message.relPath);
+    this.#rows.add({ message, wire: encode(message, this.#output) });
   }
 
   isDrained(): boolean {
-    return this.#rowAfter(0) === undefined;
+    return this.#rows.isEmpty();
   }
 
   stuck(): undefined {
@@ -79,72 +74,18 @@ export class Outbox implements Announcer {
   }
 
   async stop(): Promise<void> {
-    this.#sender = undefined;
+    this.#rows.detach();
     await this.#connection.stop();
   }
 
-  #startBatch(): Batch & { readonly lines: string[] } {
-    const { ledger, id: flow } = this.#context;
-    const batch = { wire: [], paths: [], lines: [] };
-    let row = 0;
-    this.#filling = batch;
-    const stored = ledger.commit(() => {
-      this.#filling = undefined;
-      const sql = 'INSERT INTO outbox VALUES (NULL, ?, ?, ?)';
-      row = Number(ledger.run(sql, flow, batch.lines.length, batch.lines.join('\n')).lastInsertRowid);
-    });
-    stored.then(
-      () => {
-        if (this.#fresh.size < BATCHES_KEPT && row > (this.#sender?.cursor ?? 0)) this.#fresh.set(row, batch);
-        // The group's other batches are kept first, in these same microtasks.
-        queueMicrotask(() => this.#send());
-      },
-      () => (this.#filling = undefined),
-    );
-    return batch;
-  }
-
-  #send(): void {
-    for (const sender = this.#sender; sender && sender.unconfirmed < UNCONFIRMED_MAX;) {
-      const row = this.#rowAfter(sender.cursor);
-      if (row === undefined) return;
-      sender.cursor = row;
-      this.#publish(sender, row).catch(sender.drop);
-    }
-  }
-
-  async #publish(sender: Sender, row: number): Promise<void> {
-    const { ledger, activity } = this.#context;
-    const { wire, paths } = this.#fresh.get(row) ?? this.#load(row);
-    this.#fresh.delete(row);
-    sender.unconfirmed += wire.length;
-    await sender.bus.publish(wire);
-    sender.unconfirmed -= wire.length;
-    this.failure = undefined;
-    for (const path of paths) activity.done('announced', path);
-    this.#send();
-    await ledger.commit(() => ledger.run('DELETE FROM outbox WHERE id = ?', row));
-  }
-
   /** Encodes anew, so that what waited through a change of config goes where the config now says. */
-  #load(row: number): Batch {
-    const { ledger, activity } = this.#context;
-    const stored = ledger.get<{ messages: string }>('SELECT messages FROM outbox WHERE id = ?', row);
-    const batch: Batch = { wire: [], paths: [] };
-    for (const line of stored?.messages.split('\n') ?? []) {
-      try {
-        const message = fromV03(line);
-        batch.wire.push(encode(message, this.#output));
-        batch.paths.push(message.relPath);
-      } catch (error) {
-        activity.failed(line, `cannot be announced: ${describe(error)}`);
-      }
+  #reload(line: string): Encoded[] {
+    try {
+      const message = fromV03(line);
+      return [{ message, wire: encode(message, this.#output) }];
+    } catch (error) {
+      this.#context.activity.failed(line, `cannot be announced: ${describe(error)}`);
+      return [];
     }
-    return batch;
-  }
-
-  #rowAfter(cursor: number): number | undefined {
-    const sql = 'SELECT id FROM outbox WHERE flow = ? AND id > ? ORDER BY id LIMIT 1';
-    return this.#context.ledger.get<{ id: number }>(sql, this.#context.id, cursor)?.id;
   }
 }

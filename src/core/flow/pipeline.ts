@@ -3,6 +3,7 @@ import { waitAtMost } from '../async/waiting.ts';
 import { asFailure } from '../errors.ts';
 import type { Announcement } from '../message/announcement.ts';
 import type { Placement } from '../placement/place.ts';
+import { REPORT, type Reporter } from '../tracking/report.ts';
 import type { Announcer } from './announcer.ts';
 import { Backlog } from './backlog.ts';
 import type { FlowContext } from './context.ts';
@@ -15,6 +16,14 @@ import { exclusion } from './select.ts';
 import { carriesData, orderOf, type Outcome, type Task } from './task.ts';
 
 const GRACE_MS = 1000;
+const CODE_OF: Readonly<Record<Outcome, number>> = {
+  delivered: REPORT.delivered,
+  'passed on': REPORT.delivered,
+  'already held': REPORT.alreadyHeld,
+  duplicate: REPORT.alreadyHeld,
+  superseded: REPORT.superseded,
+  'filtered out': REPORT.filteredOut,
+};
 
 /** What a preset puts into the pipeline. */
 export interface Stages {
@@ -22,7 +31,19 @@ export interface Stages {
   readonly place: (message: Announcement, exchange: string) => Placement | undefined;
   readonly receiver: Receiver | undefined;
   readonly announcer: Announcer | undefined;
+  readonly reporter?: Reporter | undefined;
+  /** A pump's way to report a file that is in place. Joins the commit group of the outcome. */
+  readonly accepted?: (message: Announcement, placement: Placement) => void;
 }
+
+/** For announcements that have been placed already, and are sent on as they are. */
+export const unmoved: Stages['place'] = ({ baseUrl, relPath }) => ({
+  root: '',
+  path: '',
+  fileOp: undefined,
+  postBaseUrl: baseUrl,
+  postRelPath: relPath,
+});
 
 /** The one way through a flow: select, transfer, record, announce. */
 export class Pipeline {
@@ -43,6 +64,7 @@ export class Pipeline {
     this.#hold = new Hold(context, 'writing files');
     this.backlog = new Backlog(context, 'receive', {
       run: (duty) => this.#hold.around(() => this.attempt(duty)),
+      ended: (message, code, text) => stages.reporter?.report(message, code, text),
     });
   }
 
@@ -63,10 +85,7 @@ export class Pipeline {
     stopping.throwIfAborted();
     const placement = this.place(message, task.exchange);
     const excluded = placement ? exclusion(message, config.options) : 'rejected by the rules';
-    if (!placement || excluded !== undefined) {
-      activity.skipped(message.relPath, excluded ?? '');
-      return 'filtered out';
-    }
+    if (!placement || excluded !== undefined) return this.#passOver(message, 'filtered out', excluded ?? '');
 
     const key = this.#duplicates.keyOf(message);
     const turn = new Turn(message, orderOf(message), this.#lanesOf(placement, key));
@@ -74,13 +93,12 @@ export class Pipeline {
     try {
       await this.#lanes.enter(turn);
       const outcome = await this.#carryOut(task, placement, turn, key);
-      if (outcome === 'delivered') activity.done('delivered', placement.path);
+      if (outcome === 'delivered') activity.delivered(message, placement.path);
       else if (outcome !== 'passed on') activity.skipped(message.relPath, outcome);
       return outcome;
     } catch (error) {
       if (error !== SUPERSEDED) throw error;
-      activity.skipped(message.relPath, 'superseded');
-      return 'superseded';
+      return await this.#passOver(message, 'superseded', 'superseded');
     } finally {
       this.#lanes.leave(turn);
       this.inFlight.end();
@@ -94,9 +112,18 @@ export class Pipeline {
     await waitAtMost(5 * GRACE_MS, Promise.all([this.inFlight.atMost(0), this.backlog.running.atMost(0)]));
   }
 
+  async #passOver(message: Announcement, outcome: Outcome, why: string): Promise<Outcome> {
+    const { activity, ledger } = this.#context;
+    const { reporter } = this.#stages;
+    activity.skipped(message.relPath, why);
+    reporter?.report(message, CODE_OF[outcome], why);
+    if (reporter) await ledger.commit(() => {});
+    return outcome;
+  }
+
   async #carryOut(task: Task, placement: Placement, turn: Turn, key: string | undefined): Promise<Outcome> {
     const { ledger, config } = this.#context;
-    const { receiver, announcer } = this.#stages;
+    const { receiver, announcer, reporter, accepted } = this.#stages;
     const duplicate = key !== undefined && this.#duplicates.has(key);
     const received: Received | undefined = duplicate
       ? undefined
@@ -105,17 +132,15 @@ export class Pipeline {
     const inPlace = outcome === 'delivered' || outcome === 'already held';
 
     // No await from here to the commit: the outcome and what must be sent next are stored as one.
-    if (inPlace || outcome === 'passed on') {
-      announcer?.add(
-        onward(task, placement, received, config.options),
-        received ? placement.path : task.localPath,
-      );
+    if (announcer && (inPlace || outcome === 'passed on')) {
+      const next = onward(task, placement, received, config.options);
+      announcer.add(next, received ? placement.path : task.localPath);
+      accepted?.(next, placement);
     }
+    if (!(accepted && inPlace)) reporter?.report(task.message, CODE_OF[outcome], outcome);
+    for (const [path, state] of received?.states ?? []) this.backlog.settle(path, state);
     await ledger.commit(() => {
-      for (const [path, state] of received?.states ?? []) {
-        receiver?.records.set(path, state);
-        this.backlog.settle(path, state);
-      }
+      for (const [path, state] of received?.states ?? []) receiver?.records.set(path, state);
       if (key !== undefined) this.#duplicates.remember(key);
       task.record?.();
     });

@@ -1,15 +1,19 @@
-import type { Bus } from '../bus/bus.ts';
-import type { Broker, QueueInput } from '../config/flow-config.ts';
+import { hostname } from 'node:os';
+import type { Broker, Output } from '../config/flow-config.ts';
 import type { Gatherer } from '../gather/gatherer.ts';
 import { type FeedSource, QueueGatherer } from '../gather/queue.ts';
 import { Source } from '../gather/source.ts';
 import { VipGatherer } from '../gather/vip.ts';
+import { recipeNote } from '../ledger/flows.ts';
 import { Placer } from '../placement/place.ts';
+import type { Reporter } from '../tracking/report.ts';
+import { sr3Reporter } from '../tracking/sr3-reports.ts';
 import type { Transports } from '../transport/transports.ts';
 import type { Announcer } from './announcer.ts';
 import type { FlowContext } from './context.ts';
 import type { Assembly } from './flow.ts';
-import { Outbox } from './outbox.ts';
+import type { LinkInput } from './link-input.ts';
+import { type OpenBus, Outbox } from './outbox.ts';
 import type { Pipeline } from './pipeline.ts';
 import { Receiver } from './receiver.ts';
 
@@ -18,52 +22,73 @@ import { Receiver } from './receiver.ts';
 /** Builds the stages that a config calls for. Every component is this one assembly. */
 export async function assemble(context: FlowContext): Promise<Assembly> {
   const { config, disk } = context;
+  const { input, output, reportOutput, options } = config;
+  if (output) await recipeNote(context.ledger, context.id).update(config.recipe);
   const placer = new Placer(config);
-  if (config.options.download || !config.input) disk.warm();
-  const transports = config.options.download
+  if (options.download || !input) disk.warm();
+  const transports = options.download
     ? new (await import('../transport/transports.ts')).Transports(config, disk)
     : undefined;
-  const feed = config.input && (await feedSource(context, config.input, transports));
-  const gather = await gathering(context, feed);
+  const link = input?.broker.kind === 'link' ? await linkInput(context, input.broker, transports) : undefined;
+  const gather = await gathering(
+    context,
+    link ?? (input && { open: await amqpOpener(context, input.broker) }),
+  );
+  const sr3Reports =
+    reportOutput &&
+    new Outbox(context, reportOutput, await amqpOpener(context, reportOutput.broker), 'sr3 reports');
   return {
     place: (message, exchange) => placer.place(message, exchange),
     receiver:
       transports &&
       new Receiver(context, { transportFor: ({ message }) => transports.for(message), exclusive: false }),
-    announcer: await announcerFor(context),
+    announcer: output && (await announcerFor(context, output)),
+    reporter: together(link, sr3Reports && sr3Reporter(sr3Reports, hostname(), reportOutput.broker.user)),
     gather:
-      gather && config.options.vip.length > 0
+      gather && options.vip.length > 0
         ? (pipeline) => new VipGatherer(context, () => gather(pipeline))
         : gather,
+    hasReported: () =>
+      (!options.report || (link?.reports.isEmpty() ?? true)) && (sr3Reports?.isDrained() ?? true),
     close: async () => {
-      feed?.lost?.(new Error('the flow stopped'));
-      await transports?.close();
+      link?.lost(new Error('the flow stopped'));
+      await Promise.all([transports?.close(), sr3Reports?.stop()]);
     },
   };
 }
 
-export async function amqpOpener(
-  { log }: FlowContext,
-  broker: Broker,
-): Promise<(stop: AbortSignal) => Promise<Bus>> {
+export async function amqpOpener({ log }: FlowContext, broker: Broker): Promise<OpenBus> {
   const { openAmqp } = await import('../bus/amqp.ts');
   return (stop) => openAmqp(broker, (text) => log.warn(text), stop);
 }
 
-async function announcerFor(context: FlowContext): Promise<Announcer | undefined> {
-  const { output } = context.config;
-  if (!output) return undefined;
-  if (output.broker.kind === 'link') return new (await import('./uploader.ts')).Uploader(context, output);
-  return new Outbox(context, output, await amqpOpener(context, output.broker));
+function together(one: Reporter | undefined, other: Reporter | undefined): Reporter | undefined {
+  if (!one || !other) return one ?? other;
+  return { report: (...outcome) => [one, other].forEach((each) => each.report(...outcome)) };
 }
 
-async function feedSource(
+async function announcerFor(context: FlowContext, output: Output): Promise<Announcer> {
+  if (output.broker.kind === 'amqp')
+    return new Outbox(context, output, await amqpOpener(context, output.broker));
+  return (await import('./link-output.ts')).linkOutput(context, output);
+}
+
+async function linkInput(
   context: FlowContext,
-  { broker }: QueueInput,
+  broker: Broker,
   transports: Transports | undefined,
-): Promise<FeedSource> {
-  if (broker.kind === 'amqp') return { open: await amqpOpener(context, broker) };
-  return (await import('./link-input.ts')).linkInput(context, broker, transports);
+): Promise<LinkInput> {
+  const { LinkInput } = await import('./link-input.ts');
+  const route = (urls: readonly string[] = []): void =>
+    urls.forEach((url) => transports?.route(url, link.transport));
+  const link = new LinkInput(
+    context,
+    broker,
+    context.config.options.report ? hostname() : undefined,
+    ({ urls }) => route(urls),
+  );
+  route(link.lastHello?.urls);
+  return link;
 }
 
 async function gathering(

@@ -5,10 +5,11 @@ import { Failure, refusal } from '../errors.ts';
 import { PostKeys } from '../ledger/post-keys.ts';
 import { PumpClient } from '../link/client.ts';
 import { Offers } from '../link/offers.ts';
-import { CODE, type Receipt } from '../link/protocol.ts';
+import { CODE, type Hello, type Receipt } from '../link/protocol.ts';
 import type { Announcement } from '../message/announcement.ts';
 import { encode, toV03 } from '../message/codec.ts';
 import { digestAlgorithm } from '../message/identity.ts';
+import type { Tracker } from '../tracking/source-tracker.ts';
 import type { Announcer } from './announcer.ts';
 import { Backlog, type Duty } from './backlog.ts';
 import type { FlowContext } from './context.ts';
@@ -16,6 +17,17 @@ import { Hold } from './hold.ts';
 import { carriesData } from './task.ts';
 
 const TRIES_BEFORE_STUCK = 4;
+
+export interface UploadSettings {
+  /** Otherwise the pump pulls from the announced URL. */
+  readonly sendsBytes: boolean;
+  readonly tracker: Tracker | undefined;
+  /** May throw to turn the pump down. */
+  readonly greeted?: (hello: Hello) => void;
+  /** Told when the pump can no longer be reached. */
+  readonly lost?: () => void;
+  readonly stopped: () => Promise<void>;
+}
 
 /** Announces through a link. Each file gets a receipt from the pump, so each is a duty of its own. */
 export class Uploader implements Announcer {
@@ -27,10 +39,9 @@ export class Uploader implements Announcer {
   readonly #offers: Offers;
   readonly #backlog: Backlog;
   readonly #presence: Reconnecting<LinkFeed>;
-  /** Otherwise the pump pulls from the announced URL. */
-  readonly #sendsBytes: boolean;
+  readonly #settings: UploadSettings;
 
-  constructor(context: FlowContext, output: Output) {
+  constructor(context: FlowContext, output: Output, settings: UploadSettings) {
     const { config, conditions, ledger, disk } = context;
     const { broker } = output;
     const subject = `sending to ${broker.label}`;
@@ -38,20 +49,24 @@ export class Uploader implements Announcer {
     const keys = new PostKeys(ledger, config.name);
     this.#context = context;
     this.#output = output;
-    this.#sendsBytes =
-      config.options.post_baseUrl === undefined && (config.options.download || !config.input);
+    this.#settings = settings;
     this.#client = new PumpClient(broker, config.options.timeout);
-    this.#offers = new Offers(this.#client, disk);
+    this.#offers = new Offers(this.#client, disk, settings.tracker?.mailbox);
     this.#backlog = new Backlog(context, 'upload', {
       run: (duty) => hold.around(() => this.#send(duty)),
-      // A key whose file never arrived may be used again.
-      abandon: ({ message }) => keys.remove(message.id ?? '', message.relPath),
+      ended: (message, code, text) => {
+        settings.tracker?.report(message, code, text);
+        // A key whose file never arrived may be used again.
+        void ledger.commit(() => keys.remove(message.id ?? '', message.relPath));
+      },
     });
     // It carries no files: its heartbeats tell when the link has stalled or the login has gone.
     this.#presence = new Reconnecting({
       open: (stop) => openLink(broker, stop),
       setUp: async (link) => {
-        if (!(await link.hello()).maySend)
+        const hello = await link.hello();
+        settings.greeted?.(hello);
+        if (hello.role === 'subscriber')
           throw refusal(`${broker.user} is a subscriber, and may not send files`);
       },
       up: () => {
@@ -61,6 +76,7 @@ export class Uploader implements Announcer {
       },
       down: (failure) => {
         this.failure = failure;
+        settings.lost?.();
         conditions.set(subject, 'offline', failure.message);
         this.#client.reset(new Error(failure.message));
       },
@@ -71,6 +87,7 @@ export class Uploader implements Announcer {
   add(message: Announcement, localPath: string | undefined): void {
     // Only for its checks: what is past a limit must be refused before it is recorded.
     encode(message, this.#output);
+    this.#settings.tracker?.sending(message, localPath ?? '');
     void this.#backlog.add({ path: localPath ?? message.relPath, message, exchange: '' });
   }
 
@@ -84,7 +101,7 @@ export class Uploader implements Announcer {
   }
 
   async stop(): Promise<void> {
-    await this.#presence.stop();
+    await Promise.all([this.#presence.stop(), this.#settings.stopped()]);
     this.#client.reset(new Error('the flow stopped'));
     await this.#backlog.running.atMost(0);
   }
@@ -93,7 +110,7 @@ export class Uploader implements Announcer {
     const { path, message } = duty;
     if (this.failure) throw new Failure('hold', this.failure.message);
     const { code, message: reason = `the pump answered ${code}` } = await this.#offer(duty);
-    if (code < 400) return this.#context.activity.done('announced', message.relPath);
+    if (code < 400) return this.#context.activity.announced(message);
     if (code === CODE.superseded) return this.#context.activity.skipped(message.relPath, reason);
     if (code === CODE.wrongBytes && (await this.#hasChanged(duty))) {
       throw refusal(`${path} changed before it was uploaded`, CODE.superseded);
@@ -107,7 +124,7 @@ export class Uploader implements Announcer {
   async #offer({ path, message }: Duty): Promise<Receipt> {
     const body = toV03(message);
     if (!carriesData(message)) return this.#offers.announce(body, 'attached');
-    if (!this.#sendsBytes) return this.#offers.announce(body, 'pull');
+    if (!this.#settings.sendsBytes) return this.#offers.announce(body, 'pull');
     const size = message.size ?? (await this.#context.disk.inspect(path))?.size ?? 0;
     return this.#offers.upload(body, { path, size });
   }

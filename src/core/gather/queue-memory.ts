@@ -42,7 +42,8 @@ export class QueueMemory {
   /** Records the queue and bindings before they are made, so that no crash can orphan them. */
   async plan(): Promise<Subscription> {
     const { bindings, queueTemplate: template } = this.#input;
-    const { expire, messageAgeMax, durable, queueDeclare, queueBind } = this.#context.config.options;
+    const { expire, messageAgeMax, durable, queueDeclare, queueBind, queueType } =
+      this.#context.config.options;
     const latest = this.#latest.read();
     // Another broker's queue of another name could be someone else's here, so it is not ours to empty.
     const saved = [latest?.template === template ? latest : undefined, this.#note.read()].filter(
@@ -62,6 +63,7 @@ export class QueueMemory {
       expireMs: expire,
       messageTtlMs: messageAgeMax,
       durable,
+      quorum: queueType === 'quorum',
       declare: queueDeclare,
       bind: queueBind,
     };

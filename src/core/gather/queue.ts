@@ -17,8 +17,9 @@ const IDLE_MS = 1000;
 
 export interface FeedSource {
   open(stop: AbortSignal): Promise<Feed>;
-  /** Told when a connection is lost. */
-  readonly lost?: (cause: Error) => void;
+  /** Told when a connection's queue is bound, and when the connection is lost. */
+  bound?(drop: (cause: unknown) => void): void;
+  lost?(cause: Error): void;
 }
 
 /** Feeds the pipeline from a queue, and acknowledges each message once it is safe in the ledger. */
@@ -27,14 +28,14 @@ export class QueueGatherer implements Gatherer {
   readonly ready: Promise<void>;
   readonly finished: Promise<void>;
   readonly #context: FlowContext;
-  readonly #pipeline: Pipeline;
+  readonly #pipeline: Pick<Pipeline, 'take'>;
   readonly #connection: Reconnecting<Feed>;
   readonly #unsettled = new InFlight();
   readonly #finish: () => void;
   #left: number;
   #idle: NodeJS.Timeout | undefined;
 
-  constructor(context: FlowContext, pipeline: Pipeline, input: QueueInput, source: FeedSource) {
+  constructor(context: FlowContext, pipeline: Pick<Pipeline, 'take'>, input: QueueInput, source: FeedSource) {
     const { conditions, config, log } = context;
     const ready = Promise.withResolvers<void>();
     const finished = Promise.withResolvers<void>();
@@ -46,11 +47,12 @@ export class QueueGatherer implements Gatherer {
     this.#finish = () => void this.#unsettled.atMost(0).then(finished.resolve);
     this.#connection = new Reconnecting({
       open: (stop) => source.open(stop),
-      setUp: async (feed) => {
+      setUp: async (feed, drop) => {
         // Work from lost connections comes again, and must not pile up while the flow is held.
         await this.#unsettled.atMost(PREFETCH);
         const subscription = await memory.plan();
         await memory.settled(subscription, await feed.subscribe(subscription, this.#receive));
+        source.bound?.(drop);
         log.write('debug', `bound the queue ${subscription.queue}`);
       },
       up: () => {

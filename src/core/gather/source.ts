@@ -33,6 +33,8 @@ export interface Address {
 
 export interface Posting {
   readonly id?: string | undefined;
+  /** The `--id` that the user gave, which travels with every re-post too. */
+  readonly key?: string | undefined;
   readonly record?: (() => void) | undefined;
 }
 
@@ -118,7 +120,7 @@ export class Source {
   async #submit(
     address: Address,
     members: Members,
-    { id, record }: Posting,
+    { id, key, record }: Posting,
     entry: Entry | undefined,
   ): Promise<boolean> {
     const { localPath, baseUrl, relPath } = address;
@@ -138,6 +140,7 @@ export class Source {
       source,
       id: id ?? randomUUID(),
       rename: rename?.endsWith('/') ? rename + basename(localPath) : rename,
+      extra: key === undefined ? undefined : { key },
       ...members,
     };
     // The time names the version even when it does not travel.

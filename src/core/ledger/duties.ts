@@ -77,10 +77,9 @@ export class DutyRecords {
     return row && this.get(row.id);
   }
 
-  /** Returns false if the duty was dropped meanwhile. */
-  reschedule(id: number, { due, attempts, failingSince, error }: Schedule): boolean {
+  reschedule(id: number, { due, attempts, failingSince, error }: Schedule): void {
     const sql = 'UPDATE duties SET due = ?, attempts = ?, failing_since = ?, error = ? WHERE id = ?';
-    return this.#ledger.run(sql, due, attempts, failingSince, error, id).changes > 0;
+    this.#ledger.run(sql, due, attempts, failingSince, error, id);
   }
 
   makeAllDue(now: number): void {
@@ -92,16 +91,11 @@ export class DutyRecords {
     this.#ledger.run('DELETE FROM duties WHERE id = ?', id);
   }
 
-  removeBefore(path: string, { origin, time }: Order): void {
-    const sql = 'DELETE FROM duties WHERE flow = ? AND stage = ? AND path = ? AND origin = ? AND time < ?';
-    this.#ledger.run(sql, ...this.#scope, path, origin, time);
-  }
-
-  /** Drops the duties on `path` that a finished operation of this order makes needless. */
-  removeUpTo(path: string, { origin, time }: Order): void {
-    if (!this.#everAny) return;
-    const sql = 'DELETE FROM duties WHERE flow = ? AND stage = ? AND path = ? AND origin = ? AND time <= ?';
-    this.#ledger.run(sql, ...this.#scope, path, origin, time);
+  /** The duties on `path` that an operation of this order makes needless, and perhaps its own. */
+  upTo(path: string, { origin, time }: Order): { id: number; time: string; message: string }[] {
+    const sql =
+      'SELECT id, time, message FROM duties WHERE flow = ? AND stage = ? AND path = ? AND origin = ? AND time <= ?';
+    return this.#everAny ? this.#ledger.all(sql, ...this.#scope, path, origin, time) : [];
   }
 }
 

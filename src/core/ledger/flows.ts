@@ -1,3 +1,4 @@
+import type { Recipe } from '../config/flow-config.ts';
 import type { Ledger } from './ledger.ts';
 
 export interface FlowRow {
@@ -30,7 +31,7 @@ export function knownFlows(ledger: Ledger): FlowRow[] {
 export function unfinished(ledger: Ledger, flow: number): Unfinished {
   const counts = ledger.get<Unfinished>(
     `SELECT count(due) AS waiting, count(*) - count(due) AS setAside,
-       (SELECT coalesce(sum(count), 0) FROM outbox WHERE flow = ?) AS unsent
+       (SELECT coalesce(sum(count), 0) FROM outbox WHERE flow = ? AND lane = 'announcements') AS unsent
      FROM duties WHERE flow = ?`,
     flow,
     flow,
@@ -59,7 +60,17 @@ export class Note<Value> {
     this.#ledger.run('REPLACE INTO notes VALUES (?, ?, ?)', ...this.#key, JSON.stringify(value));
   }
 
+  /** Saves it unless it is so already. */
+  async update(value: Value): Promise<void> {
+    if (JSON.stringify(value) !== JSON.stringify(this.read())) await this.save(value);
+  }
+
   save(value: Value): Promise<void> {
     return this.#ledger.commit(() => this.write(value));
   }
+}
+
+/** How to load the config of a flow that sends, for whoever finishes or follows its work. */
+export function recipeNote(ledger: Ledger, flow: number): Note<Recipe> {
+  return new Note(ledger, flow, 'recipe');
 }

@@ -1,6 +1,7 @@
 import type { Ledger } from './ledger.ts';
 
 const STEP = 5000;
+const KEEP_TRACES_MS = 30 * 86_400_000;
 const KEEP_SET_ASIDE_MS = 30 * 86_400_000;
 
 /** How long a flow remembers each kind of row, in milliseconds. */
@@ -37,4 +38,19 @@ export async function prune(
   if (signal.aborted) return;
   const sql = 'DELETE FROM duties WHERE flow = ? AND due IS NULL AND failing_since < ?';
   await ledger.commit(() => ledger.run(sql, flow, now - memory.paths - KEEP_SET_ASIDE_MS));
+}
+
+/** Forgets the journeys of files sent more than a month ago. */
+export async function pruneTraces(ledger: Ledger, signal: AbortSignal, now = Date.now()): Promise<void> {
+  const before = now - KEEP_TRACES_MS;
+  const oldest = `SELECT max(number) AS last FROM (SELECT number, posted FROM posts ORDER BY number LIMIT ${STEP}) WHERE posted < ?`;
+  while (!signal.aborted) {
+    const last = ledger.get<{ last: number | null }>(oldest, before)?.last ?? 0;
+    await ledger.commit(() => {
+      ledger.run('DELETE FROM posts WHERE number <= ?', last);
+      ledger.run('DELETE FROM events WHERE post <= ?', last);
+      if (last === 0) ledger.run('DELETE FROM presence WHERE time < ?', before);
+    });
+    if (last === 0) return;
+  }
 }

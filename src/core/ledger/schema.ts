@@ -46,14 +46,15 @@ export const MIGRATIONS: readonly string[] = [
   ) STRICT;
   CREATE INDEX duties_by_due ON duties (flow, stage, due);
 
-  -- Announcements that the bus has not confirmed: one v03 body a line, one row a commit.
+  -- What is not yet confirmed, one row a commit: v03 bodies, one a line, or a JSON list of report batches.
   CREATE TABLE outbox (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     flow INTEGER NOT NULL,
+    lane TEXT NOT NULL,
     count INTEGER NOT NULL,
-    messages TEXT NOT NULL
+    items TEXT NOT NULL
   ) STRICT;
-  CREATE INDEX outbox_by_flow ON outbox (flow, id, count);
+  CREATE INDEX outbox_by_flow ON outbox (flow, lane, id, count);
 
   CREATE TABLE seen (
     flow INTEGER NOT NULL,
@@ -82,6 +83,74 @@ export const MIGRATIONS: readonly string[] = [
     path TEXT NOT NULL,
     content TEXT NOT NULL,
     PRIMARY KEY (config, key, path)
+  ) STRICT, WITHOUT ROWID;
+
+  -- What sources here have sent to pumps. The state is null while it lags behind the events.
+  CREATE TABLE posts (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    flow INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    rel_path TEXT NOT NULL,
+    local_path TEXT NOT NULL,
+    key TEXT,
+    deadman REAL NOT NULL,
+    posted INTEGER NOT NULL,
+    state TEXT,
+    due REAL NOT NULL
+  ) STRICT;
+  CREATE INDEX posts_by_id ON posts (id, rel_path);
+  CREATE INDEX posts_by_rel_path ON posts (rel_path);
+  CREATE INDEX posts_by_local_path ON posts (local_path);
+  CREATE INDEX posts_unsettled ON posts (state, due) WHERE state IS NOT 'delivered';
+
+  -- Who reported, as JSON, stored once for all their events.
+  CREATE TABLE voices (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    voice TEXT NOT NULL UNIQUE
+  ) STRICT;
+  CREATE TABLE events (
+    post INTEGER NOT NULL,
+    voice INTEGER NOT NULL,
+    code INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    PRIMARY KEY (post, voice, code)
+  ) STRICT, WITHOUT ROWID;
+  CREATE TABLE presence (
+    leg TEXT NOT NULL,
+    time INTEGER NOT NULL,
+    code INTEGER NOT NULL,
+    voice INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    PRIMARY KEY (leg, time, code)
+  ) STRICT, WITHOUT ROWID;
+
+  -- The flows registered at the pump, as JSON, and the trails of the files that each has carried.
+  CREATE TABLE parties (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    key TEXT NOT NULL UNIQUE,
+    party TEXT NOT NULL
+  ) STRICT;
+  CREATE TABLE carried (
+    party INTEGER NOT NULL,
+    trail TEXT NOT NULL,
+    updated INTEGER NOT NULL,
+    PRIMARY KEY (party, trail)
+  ) STRICT, WITHOUT ROWID;
+
+  -- The files that the pump holds, in order of arrival, and who has yet to confirm each.
+  CREATE TABLE holdings (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    rel_path TEXT NOT NULL UNIQUE,
+    id TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    arrived INTEGER NOT NULL,
+    trail TEXT NOT NULL
+  ) STRICT;
+  CREATE TABLE owed (
+    holding INTEGER NOT NULL,
+    party INTEGER NOT NULL,
+    PRIMARY KEY (holding, party)
   ) STRICT, WITHOUT ROWID;
 
   CREATE TABLE users (

@@ -10,6 +10,7 @@ import {
   type Carriage,
   CODE,
   ENDPOINT,
+  MAILBOX_HEADER,
   MAX_BATCH_BYTES,
   MAX_BATCH_FILES,
   type Offer,
@@ -35,6 +36,7 @@ interface Item extends Offer {
 export class Offers {
   readonly #client: PumpClient;
   readonly #disk: Disk;
+  readonly #headers: Record<string, string>;
   readonly #batches = new Batcher<Item, Receipt>(
     {
       concurrency: BATCHES,
@@ -48,7 +50,8 @@ export class Offers {
     (items) => Promise.all(items.map(([message, file]) => this.#stream(message, file))),
   );
 
-  constructor(client: PumpClient, disk: Disk) {
+  constructor(client: PumpClient, disk: Disk, mailbox: string | undefined) {
+    this.#headers = mailbox === undefined ? {} : { [MAILBOX_HEADER]: mailbox };
     this.#client = client;
     this.#disk = disk;
   }
@@ -109,7 +112,9 @@ export class Offers {
 
   async #ask(request: PumpRequest): Promise<unknown> {
     try {
-      return await (await this.#client.request(request)).json();
+      return await (
+        await this.#client.request({ ...request, headers: { ...request.headers, ...this.#headers } })
+      ).json();
     } catch (error) {
       // A pump that is away, or a login to be mended, is no fault of these files and uses up no retries.
       if (error instanceof Failure && error.code !== undefined && error.code > 403) throw error;

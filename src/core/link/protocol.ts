@@ -1,5 +1,6 @@
 import type { Subscription } from '../bus/bus.ts';
 import type { WireMessage } from '../message/announcement.ts';
+import type { ReportBatch } from '../tracking/report.ts';
 
 /** What a link's holder and its pump say to each other. docs/link-protocol.md describes it. */
 export const ENDPOINT = {
@@ -12,6 +13,8 @@ export const ENDPOINT = {
 
 /** Carries the announcement of a streamed upload, in base64. */
 export const ANNOUNCEMENT_HEADER = 'pitcher-announcement';
+/** Says where the reports on offered files are to wait. */
+export const MAILBOX_HEADER = 'pitcher-mailbox';
 export const MAX_BATCH_FILES = 256;
 export const MAX_BATCH_BYTES = 4 * 2 ** 20;
 /** A batch's bytes, with room for its announcements. */
@@ -19,19 +22,28 @@ export const MAX_BODY_BYTES = 16 * 2 ** 20;
 export const PING_MS = 5000;
 
 export type ClientFrame =
-  | { readonly type: 'subscribe'; readonly subscription: Subscription }
+  /** With a `node`, the flow registers: it is owed the files that its bindings match, and reports on them. */
+  | { readonly type: 'subscribe'; readonly subscription: Subscription; readonly node?: string | undefined }
+  /** Reads the user's reports instead. The marker is delivered behind those that were waiting. */
+  | { readonly type: 'collect'; readonly mailbox: string; readonly marker: string }
+  | { readonly type: 'report'; readonly batches: readonly ReportBatch[] }
   | { readonly type: 'ack'; readonly tags: readonly number[] };
 
 export interface Hello {
   readonly type: 'hello';
-  /** The URLs under which the pump announces its files, or has before. */
+  readonly pump: string;
+  readonly role: 'source' | 'subscriber' | 'feeder';
+  /** The URLs under which this node of the pump announces its files, or has before. */
   readonly urls: readonly string[];
-  readonly maySend: boolean;
+  /** Those of the pump's other nodes. */
+  readonly peerUrls: readonly string[];
 }
 
 export type PumpFrame =
   | Hello
   | { readonly type: 'subscribed'; readonly draining: string[] }
+  /** The oldest unconfirmed `report` frame is durable. */
+  | { readonly type: 'confirmed' }
   /** Tags count the deliveries of a connection from 0. */
   | { readonly type: 'deliver'; readonly messages: readonly WireMessage[] }
   | { readonly type: 'error'; readonly message: string; readonly final: boolean };

@@ -1,43 +1,45 @@
 import { hash } from 'node:crypto';
+import { dirname, resolve } from 'node:path';
+import { InFlight } from '../async/in-flight.ts';
 import { pause } from '../async/waiting.ts';
 import type { FlowConfig } from '../config/flow-config.ts';
-import { loadFlowConfig } from '../config/load.ts';
+import { reloadFlowConfig } from '../config/load.ts';
 import { describe, refusal } from '../errors.ts';
 import type { Counts } from '../flow/activity.ts';
-import type { Services } from '../flow/context.ts';
-import { Flow, type Ownership } from '../flow/flow.ts';
+import type { FlowContext, Services } from '../flow/context.ts';
+import { type Assembly, Flow, type Ownership } from '../flow/flow.ts';
+import { unmoved } from '../flow/pipeline.ts';
 import { assemble } from '../flow/presets.ts';
 import { PostPass } from '../gather/post.ts';
 import { Source } from '../gather/source.ts';
-import { type FlowRow, Note } from '../ledger/flows.ts';
+import { type FlowRow, recipeNote } from '../ledger/flows.ts';
 import { tryLock } from '../ledger/lock.ts';
+import type { Post } from '../ledger/posts.ts';
+import { type Sent, Traces } from '../tracking/trace.ts';
 
 const PATIENCE_MS = 10_000;
 const KEYED_SLOTS = 64;
 const LOCK_POLL_MS = 50;
+const REPOST_WINDOW = 600;
 const ADOPT_MS = 1000;
 
 const LEFT_BEHIND = `
   SELECT id, name FROM flows
-  WHERE EXISTS (SELECT 1 FROM notes WHERE flow = flows.id AND name = 'post config')
+  WHERE name LIKE '%#%'
     AND (EXISTS (SELECT 1 FROM outbox WHERE flow = flows.id)
       OR EXISTS (SELECT 1 FROM duties WHERE flow = flows.id AND stage = 'upload' AND due NOT NULL))`;
 
 export interface PostRequest {
   readonly config: FlowConfig;
-  readonly configDir: string;
   readonly paths: readonly string[];
   /** Makes posting the same path again harmless. */
   readonly key?: string | undefined;
 }
 
 export interface PostResult extends Counts {
+  readonly sent: Sent;
   /** Why some announcements are still in the ledger, to be sent by a later post or a running node. */
   readonly unsent: string | undefined;
-}
-
-function configNote(services: Services, flow: number): Note<{ file: string; configDir: string }> {
-  return new Note(services.ledger, flow, 'post config');
 }
 
 /** A post is a single pass, whatever its config says of watching. */
@@ -66,10 +68,52 @@ async function takeSlot(
 }
 
 /** Announces files and folders, and waits until the bus or pump has them. */
-export async function post(
+export function post(services: Services, request: PostRequest, signal: AbortSignal): Promise<PostResult> {
+  const { paths, key } = request;
+  return runPass(services, request, signal, assemble, ({ context }, source) =>
+    new PostPass(context, source, key).run(paths),
+  );
+}
+
+/** Announces files again, as they are now, each under the path that it had and with a new id. */
+export function repost(
+  services: Services,
+  config: FlowConfig,
+  posts: readonly Post[],
+  signal: AbortSignal,
+): Promise<PostResult> {
+  const asPlaced = async (context: FlowContext): Promise<Assembly> => ({
+    ...(await assemble(context)),
+    place: unmoved,
+  });
+  return runPass(services, { config, paths: [] }, signal, asPlaced, async ({ context }, source) => {
+    const inFlight = new InFlight();
+    const again = async ({ localPath, relPath, key }: Post): Promise<void> => {
+      const address = {
+        ...source.addressOf(localPath, dirname(localPath)),
+        relPath: relPath.slice(relPath.indexOf('/') + 1),
+      };
+      await source.announce(address, await source.describe(localPath, 'file'), { key: key ?? undefined });
+    };
+    for (const each of posts) {
+      await inFlight.atMost(REPOST_WINDOW);
+      if (signal.aborted) break;
+      inFlight.track(
+        again(each).catch((error) =>
+          context.activity.failed(each.localPath, `not posted: ${describe(error)}`),
+        ),
+      );
+    }
+    await inFlight.atMost(0);
+  });
+}
+
+async function runPass(
   services: Services,
   request: PostRequest,
   signal: AbortSignal,
+  assembling: typeof assemble,
+  pass: (flow: Flow, source: Source) => Promise<void>,
 ): Promise<PostResult> {
   const config = onePass(request.config);
   const { output } = config;
@@ -78,21 +122,20 @@ export async function post(
     services,
     config,
     await takeSlot(services.stateDir, request, signal),
-    assemble,
+    assembling,
   );
   const stop = (): void => void flow.stop();
   signal.addEventListener('abort', stop);
   try {
     const failure = await flow.firstAttempt();
     if (failure?.policy === 'refuse') throw failure;
-    const [file] = config.files;
-    if (file !== undefined)
-      void configNote(services, flow.context.id).save({ file, configDir: request.configDir });
-    await new PostPass(flow.context, new Source(flow.context, flow.pipeline, output), request.key).run(
-      request.paths,
-    );
+    const traces = new Traces(services.ledger);
+    const after = traces.lastNumber;
+    await pass(flow, new Source(flow.context, flow.pipeline, output));
+    const paths = request.paths.map((path) => resolve(path));
+    const sent = { flow: flow.context.id, after, upTo: traces.lastNumber, key: request.key, paths };
     const unsent = await flow.flush(Math.min(PATIENCE_MS, config.options.timeout), signal);
-    return { ...flow.context.activity.counts, unsent: signal.aborted ? 'stopped' : unsent };
+    return { ...flow.context.activity.counts, sent, unsent: signal.aborted ? 'stopped' : unsent };
   } finally {
     signal.removeEventListener('abort', stop);
     await flow.stop();
@@ -115,11 +158,9 @@ export async function adoptPosts(services: Services, signal: AbortSignal): Promi
 }
 
 async function adopt(services: Services, { id, name }: FlowRow, signal: AbortSignal): Promise<void> {
-  const saved = configNote(services, id).read();
-  if (!saved) return;
-  const config = onePass(
-    loadFlowConfig(saved.file, { configDir: saved.configDir, defaultComponent: 'post' }),
-  );
+  const recipe = recipeNote(services.ledger, id).read();
+  if (!recipe) return;
+  const config = onePass(reloadFlowConfig(recipe));
   const lock = tryLock(services.stateDir, name);
   if (!lock) return;
   const flow = await Flow.start(services, { ...config, notices: [] }, { name, lock }, assemble);

@@ -1,23 +1,28 @@
 import { listFlowConfigs } from '../config/locate.ts';
-import type { Counts } from '../flow/activity.ts';
 import type { LiveStatus } from '../flow/flow.ts';
 import type { Home } from '../home.ts';
-import { knownFlows, Note, type Unfinished, unfinished } from '../ledger/flows.ts';
+import { flowId, knownFlows, Note, type Unfinished, unfinished } from '../ledger/flows.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { isLocked } from '../ledger/lock.ts';
-import { type ControlAddress, type NodeStatus, remoteControl } from './control.ts';
+import { type ControlAddress, type NodeControl, type NodeStatus, remoteControl } from './control.ts';
 
-export interface FlowStatus extends Unfinished {
+export interface FlowStatus extends Unfinished, Partial<Omit<LiveStatus, 'state'>> {
   readonly name: string;
   readonly state: LiveStatus['state'] | 'failed' | 'stopped' | 'unresponsive';
-  readonly reason?: string | undefined;
   readonly pid?: number | undefined;
-  readonly counts?: Counts;
-  readonly lastError?: string | undefined;
 }
 
 export function controlNote(ledger: Ledger, flow: number): Note<ControlAddress | null> {
   return new Note(ledger, flow, 'control');
+}
+
+/** The flows of one node. */
+export async function ownStatus(node: NodeControl, ledger: Ledger): Promise<FlowStatus[]> {
+  return Object.entries(await node.status()).map(([name, live]) => ({
+    name,
+    ...live,
+    ...unfinished(ledger, flowId(ledger, name)),
+  }));
 }
 
 /** Every flow that has a config, is running, or has left work in the ledger. */

@@ -1,0 +1,178 @@
+import type { PumpConfig } from '../../src/core/config/pump-config.ts';
+import type { Ledger } from '../../src/core/ledger/ledger.ts';
+import type { Announcement } from '../../src/core/message/announcement.ts';
+import { idOf } from '../../src/core/message/identity.ts';
+import { topicOf } from '../../src/core/message/topic.ts';
+import { eventOf, type ReportOutbox } from '../../src/core/tracking/report-outbox.ts';
+import {
+  isFailure,
+  isSuccess,
+  type Presence,
+  REPORT,
+  type ReportBatch,
+  type ReportEvent,
+  type Trail,
+  trailOf,
+  type Voice,
+} from '../../src/core/tracking/report.ts';
+import { MONTH_MS } from './exchanges.ts';
+import type { Holding, Holdings } from './holdings.ts';
+import type { Audience, Member, Registry } from './registry.ts';
+
+const CARRIED_SAVED_MS = 3_600_000;
+const PRESENCE_CODES: Readonly<Record<Presence, number>> = {
+  up: REPORT.started,
+  stopped: REPORT.stopped,
+  dropped: REPORT.dropped,
+};
+const PRESENCE_TEXTS: Readonly<Record<Presence, string>> = {
+  up: 'started',
+  stopped: 'stopped',
+  dropped: 'dropped: it fell silent',
+};
+
+interface Acceptance {
+  readonly voice: Voice;
+  /** When each trail was last noted as carried by this audience. */
+  readonly trails: Map<string, number>;
+}
+
+/** What the pump says of files and flows, and what it makes of what others say. All of it joins the current commit group. */
+export class Accounts {
+  readonly #ledger: Ledger;
+  readonly #config: PumpConfig;
+  readonly #registry: Registry;
+  readonly #holdings: Holdings;
+  readonly #outbox: ReportOutbox;
+  readonly #voice: Voice;
+  readonly #acceptances = new WeakMap<Audience, Acceptance>();
+
+  constructor(
+    ledger: Ledger,
+    config: PumpConfig,
+    registry: Registry,
+    holdings: Holdings,
+    outbox: ReportOutbox,
+  ) {
+    this.#ledger = ledger;
+    this.#config = config;
+    this.#registry = registry;
+    this.#holdings = holdings;
+    this.#outbox = outbox;
+    this.#voice = { leg: [], node: config.name, user: config.name };
+    registry.onPresence = (member) => this.#tellPresence(member);
+  }
+
+  /** `message` is as the pump announces it. */
+  accepted(message: Announcement): void {
+    const trail = trailOf(message);
+    if (!trail) return;
+    const audience = this.#registry.audienceOf(topicOf('v03', message.relPath));
+    const { voice, trails } = this.#acceptanceFor(audience);
+    const json = JSON.stringify(trail);
+    this.#holdings.add(
+      { relPath: message.relPath, id: idOf(message), size: message.size ?? 0, trail: json },
+      audience.ids,
+    );
+    if (trail.back.at(-1)) this.#outbox.add([trail, voice, eventOf(message, REPORT.accepted, 'accepted')]);
+    const now = Date.now();
+    if (now - (trails.get(json) ?? 0) < CARRIED_SAVED_MS) return;
+    trails.set(json, now);
+    void this.#ledger.commit(() => {
+      for (const id of audience.ids) this.#ledger.run('REPLACE INTO carried VALUES (?, ?, ?)', id, json, now);
+      this.#ledger.run('DELETE FROM carried WHERE updated < ?', now - MONTH_MS);
+    });
+  }
+
+  /** Any other outcome of a file at the pump itself. */
+  turnedDown(message: Announcement, relPath: string, code: number, text: string): void {
+    const trail = trailOf(message);
+    if (trail?.back.at(-1)) this.#outbox.add([trail, this.#voice, eventOf(message, code, text, relPath)]);
+  }
+
+  pulled(relPath: string, address: string): void {
+    const holding = this.#holdings.at(relPath);
+    if (holding)
+      this.#tell(
+        holding,
+        { leg: [`pulled by ${address}`], node: address, user: 'anonymous' },
+        REPORT.pulled,
+        'pulled',
+      );
+  }
+
+  /** A file has left the spool, so those who had not taken it never will. */
+  removed(holding: Holding, why: string): void {
+    for (const key of this.#holdings.creditorsOf(holding)) {
+      const member = this.#registry.member(key);
+      if (member)
+        this.#tell(
+          holding,
+          voiceOf(member),
+          REPORT.abandoned,
+          `${this.#config.name} removed it before it was taken: ${why}`,
+        );
+    }
+  }
+
+  /**
+   * Takes reports from a registered flow, and resolves once they are durable. The login names the
+   * reporter. Only another pump is believed about places beyond it, and only below its own leg.
+   */
+  hear(member: Member, batches: readonly ReportBatch[], isPump: boolean): Promise<void> {
+    const own = voiceOf(member);
+    for (const batch of batches) {
+      const { origin, route, back, leg } = batch;
+      const isBeyond = isPump && route.length > back.length;
+      if (leg.length > 0) {
+        if (isBeyond) this.#outbox.add({ ...batch, leg: [...own.leg, ...leg] });
+        continue;
+      }
+      const events = batch.events.flatMap((event) => ownEvent(event, isBeyond));
+      void this.#holdings.confirm(
+        member.id,
+        events.filter(([, , code]) => isSuccess(code) || isFailure(code)),
+      );
+      if (isBeyond) this.#outbox.add({ ...batch, ...own, node: route.at(-1) ?? own.node, events });
+      else this.#outbox.add({ origin, route: route.slice(0, back.length), back, ...own, events });
+    }
+    return this.#ledger.commit(() => {});
+  }
+
+  #tell({ id, relPath, trail }: Holding, voice: Voice, code: number, text: string): void {
+    this.#outbox.add([JSON.parse(trail) as Trail, voice, [id, relPath, code, Date.now(), text]]);
+  }
+
+  #tellPresence(member: Member): void {
+    const { state } = member.registration;
+    const event: ReportEvent = ['', '', PRESENCE_CODES[state], Date.now(), PRESENCE_TEXTS[state]];
+    for (const { trail } of this.#ledger.all<{ trail: string }>(
+      'SELECT trail FROM carried WHERE party = ?',
+      member.id,
+    )) {
+      this.#outbox.add([JSON.parse(trail) as Trail, voiceOf(member), event]);
+    }
+  }
+
+  #acceptanceFor(audience: Audience): Acceptance {
+    let acceptance = this.#acceptances.get(audience);
+    if (acceptance) return acceptance;
+    acceptance = {
+      voice: { ...this.#voice, owed: audience.parties, deadman: this.#config.deadman },
+      trails: new Map(),
+    };
+    this.#acceptances.set(audience, acceptance);
+    return acceptance;
+  }
+}
+
+function voiceOf({ registration: { key, node, user } }: Member): Voice {
+  return { leg: [key], node, user };
+}
+
+/** Presence and pulls are the pump's to tell, and an end point accepts nothing for others. */
+function ownEvent(event: ReportEvent, isPump: boolean): ReportEvent[] {
+  const [id, relPath, code, time] = event;
+  if (id === '' || code <= REPORT.pulled || code === REPORT.dropped) return [];
+  return [code === REPORT.accepted && !isPump ? [id, relPath, REPORT.delivered, time, 'delivered'] : event];
+}

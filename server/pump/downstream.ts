@@ -1,0 +1,86 @@
+import { hash } from 'node:crypto';
+import { join } from 'node:path';
+import type { Broker, Output } from '../../src/core/config/flow-config.ts';
+import { refusal } from '../../src/core/errors.ts';
+import type { FlowContext } from '../../src/core/flow/context.ts';
+import type { Assembly } from '../../src/core/flow/flow.ts';
+import { type Pipeline, unmoved } from '../../src/core/flow/pipeline.ts';
+import type { Task } from '../../src/core/flow/task.ts';
+import { Uploader } from '../../src/core/flow/uploader.ts';
+import { QueueGatherer } from '../../src/core/gather/queue.ts';
+import { Collector } from '../../src/core/tracking/collector.ts';
+import { eventOf } from '../../src/core/tracking/report-outbox.ts';
+import { trailOf } from '../../src/core/tracking/report.ts';
+import { ownQueue, PUBLIC_EXCHANGE } from './exchanges.ts';
+import type { Hub } from './hub.ts';
+import { placeOf, refuseNamesake } from './neighbours.ts';
+
+/** A `downstream` line: pushes this node's files to another pump, and collects the reports on them. */
+export function downstream(context: FlowContext, hub: Hub, broker: Broker, local: Broker): Assembly {
+  const { config, registry, accounts } = hub;
+  const name = `${hash('sha256', `${broker.user}@${placeOf(broker)}`).slice(0, 12)}${hub.home}`;
+  const subscription = ownQueue(config, `downstream.${name}`, PUBLIC_EXCHANGE, ['v03.#']);
+  const joining = {
+    user: broker.user,
+    node: placeOf(broker),
+    subscription: { ...subscription, expireMs: 0 },
+    isOwn: true,
+  };
+  // To sources, this flow is there for as long as the other pump answers.
+  let membership = registry.join(joining);
+  const { member } = membership;
+
+  const collector = new Collector({
+    stateDir: context.stateDir,
+    broker,
+    mailbox: name,
+    take: (batch) => accounts.hear(member, [batch], true),
+  });
+  const output: Output = { broker, exchanges: [`xs_${broker.user}`], format: 'v03', topicPrefix: 'v03' };
+  const announcer = new Uploader(context, output, {
+    sendsBytes: true,
+    tracker: {
+      mailbox: name,
+      sending: () => {},
+      report: (message, code, text) => {
+        const trail = trailOf(message);
+        const events = [eventOf(message, code, text)];
+        if (trail)
+          void accounts.hear(
+            member,
+            [{ ...trail, leg: [], node: joining.node, user: broker.user, events }],
+            false,
+          );
+      },
+    },
+    greeted: (hello) => {
+      refuseNamesake(config.name, hello);
+      if (hello.role !== 'feeder')
+        throw refusal(`${broker.user} is not a feeder there, so files would not keep their paths`);
+      const before = membership;
+      membership = registry.join(joining);
+      before.leave('dropped');
+    },
+    lost: () => membership.leave('dropped'),
+    stopped: async () => {
+      membership.leave('stopped');
+      await collector.stop();
+    },
+  });
+
+  // Another node of this pump pushes the files that it holds.
+  const sink = (pipeline: Pipeline): Pick<Pipeline, 'take'> => ({
+    take: (task: Task) =>
+      hub.urls.includes(task.message.baseUrl)
+        ? pipeline.take({ ...task, localPath: join(config.directory, task.message.relPath) })
+        : Promise.resolve(),
+  });
+  const input = { broker: local, bindings: subscription.bindings, queueTemplate: subscription.queue };
+  return {
+    place: unmoved,
+    receiver: undefined,
+    announcer,
+    gather: (pipeline) => new QueueGatherer(context, sink(pipeline), input, { open: hub.openBus }),
+    close: () => Promise.resolve(),
+  };
+}

@@ -1,0 +1,97 @@
+import type { Ledger } from '../../src/core/ledger/ledger.ts';
+
+/** A file that the pump has stored. */
+export interface Holding {
+  readonly number: number;
+  readonly relPath: string;
+  readonly id: string;
+  readonly size: number;
+  /** A `Trail`, as JSON. */
+  readonly trail: string;
+}
+
+const SELECT = 'SELECT number, rel_path AS relPath, id, size, trail FROM holdings';
+const AT = `${SELECT} WHERE rel_path = ?`;
+
+/** What the pump holds, and who has yet to confirm each file. Writes join the current commit group. */
+export class Holdings {
+  /** The size of them all. */
+  bytes: number;
+  readonly #ledger: Ledger;
+
+  constructor(ledger: Ledger) {
+    this.#ledger = ledger;
+    this.bytes = ledger.get<{ bytes: number }>('SELECT total(size) AS bytes FROM holdings')?.bytes ?? 0;
+  }
+
+  at(relPath: string): Holding | undefined {
+    return this.#ledger.get(AT, relPath);
+  }
+
+  add({ relPath, id, size, trail }: Omit<Holding, 'number'>, owedTo: readonly number[]): void {
+    void this.remove(relPath);
+    this.bytes += size;
+    void this.#ledger.commit(() => {
+      const sql = 'REPLACE INTO holdings VALUES (NULL, ?, ?, ?, ?, ?)';
+      const number = this.#ledger.run(sql, relPath, id, size, Date.now(), trail).lastInsertRowid;
+      for (const party of owedTo) this.#ledger.run('INSERT INTO owed VALUES (?, ?)', number, party);
+    });
+  }
+
+  remove(relPath: string): Promise<void> | undefined {
+    const holding = this.at(relPath);
+    if (!holding) return undefined;
+    this.bytes -= holding.size;
+    return this.#ledger.commit(() => {
+      this.#ledger.run('DELETE FROM holdings WHERE number = ?', holding.number);
+      this.#ledger.run('DELETE FROM owed WHERE holding = ?', holding.number);
+    });
+  }
+
+  moveFolder(from: string, to: string): void {
+    const sql = `UPDATE OR IGNORE holdings SET rel_path = ?2 || substr(rel_path, length(?1) + 1)
+                 WHERE rel_path > ?1 || '/' AND rel_path < ?1 || '0'`;
+    void this.#ledger.commit(() => this.#ledger.run(sql, from, to));
+  }
+
+  confirm(
+    party: number,
+    files: readonly (readonly [id: string, relPath: string, ...rest: unknown[]])[],
+  ): Promise<void> {
+    const sql =
+      'DELETE FROM owed WHERE party = ? AND holding = (SELECT number FROM holdings WHERE rel_path = ? AND id = ?)';
+    return this.#ledger.commit(() => {
+      for (const [id, relPath] of files) this.#ledger.run(sql, party, relPath, id);
+    });
+  }
+
+  /** The keys of the registered flows that have not confirmed it. */
+  creditorsOf({ number }: Holding): string[] {
+    const sql = 'SELECT key FROM owed JOIN parties ON parties.id = owed.party WHERE holding = ?';
+    return this.#ledger.all<{ key: string }>(sql, number).map(({ key }) => key);
+  }
+
+  owedCounts(): Map<number, number> {
+    const rows = this.#ledger.all<{ party: number; count: number }>(
+      'SELECT party, count(*) AS count FROM owed GROUP BY party',
+    );
+    return new Map(rows.map(({ party, count }) => [party, count]));
+  }
+
+  arrivedBefore(time: number, limit: number): Holding[] {
+    // They are in order of arrival, so one look at the oldest usually settles it.
+    const oldest = this.#ledger.get<{ arrived: number }>(
+      'SELECT arrived FROM holdings ORDER BY number LIMIT 1',
+    );
+    if (!oldest || oldest.arrived >= time) return [];
+    const sql = `${SELECT} WHERE number IN (SELECT number FROM holdings ORDER BY number LIMIT ?) AND arrived < ?`;
+    return this.#ledger.all(sql, limit, time);
+  }
+
+  /** The oldest that none of these flows, or no registered flow at all, has yet to confirm. */
+  awaitedByNone(parties: readonly number[] | undefined, limit: number): Holding[] {
+    const among = parties ? 'SELECT value FROM json_each(?)' : 'SELECT id FROM parties';
+    const sql = `${SELECT} WHERE NOT EXISTS (SELECT 1 FROM owed WHERE holding = number AND +party IN (${among})) ORDER BY number LIMIT ?`;
+    return this.#ledger.all(sql, ...(parties ? [JSON.stringify(parties)] : []), limit);
+  }
+}

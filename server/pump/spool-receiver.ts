@@ -1,0 +1,49 @@
+import { refusal } from '../../src/core/errors.ts';
+import type { FlowContext } from '../../src/core/flow/context.ts';
+import type { Turn } from '../../src/core/flow/lanes.ts';
+import { type Received, Receiver } from '../../src/core/flow/receiver.ts';
+import type { Task } from '../../src/core/flow/task.ts';
+import type { Placement } from '../../src/core/placement/place.ts';
+import { REPORT, type Trail } from '../../src/core/tracking/report.ts';
+import type { Transport } from '../../src/core/transport/transport.ts';
+import type { Holdings } from './holdings.ts';
+import type { Spool } from './spool.ts';
+
+/** A receiver that makes room in the spool before it fetches. */
+export class SpoolReceiver extends Receiver {
+  readonly #spool: Spool;
+  readonly #holdings: Holdings;
+  readonly #transportFor: (task: Task) => Transport;
+
+  constructor(
+    context: FlowContext,
+    spool: Spool,
+    holdings: Holdings,
+    transportFor: (task: Task) => Transport,
+  ) {
+    super(context, { transportFor, exclusive: true });
+    this.#spool = spool;
+    this.#holdings = holdings;
+    this.#transportFor = transportFor;
+  }
+
+  override apply(task: Task, placement: Placement, turn: Turn): Promise<Received> {
+    return this.#spool.writing(placement.postRelPath, (reserve) => {
+      // A file may be held for longer than the receiver remembers its path.
+      const held = this.#holdings.at(placement.postRelPath);
+      const owner = held && (JSON.parse(held.trail) as Trail).origin;
+      if (owner !== undefined && owner !== task.message.origin)
+        throw refusal(`the path belongs to ${owner}`, REPORT.pathTaken);
+      const withRoom = async ({ size = 0 }: { size?: number | undefined }): Promise<Transport> => {
+        const transport = task.transport ?? this.#transportFor(task);
+        await reserve(size);
+        return transport;
+      };
+      const transport: Transport = {
+        read: async (file) => (await withRoom(file)).read(file),
+        stream: async (file, signal, reader) => (await withRoom(file)).stream(file, signal, reader),
+      };
+      return super.apply({ ...task, transport }, placement, turn);
+    });
+  }
+}
