@@ -94,7 +94,10 @@ function runFlow(
       void keeper.follow();
     }
     const done = await Promise.race([finished.promise, once(node.stopping, 'abort').then(() => undefined)]);
-    const unsent = await done?.flush(FLUSH_PATIENCE_MS, node.stopping);
+    const unsent = await done?.flush(
+      config.options.retryEmptyBeforeExit ? Infinity : FLUSH_PATIENCE_MS,
+      node.stopping,
+    );
     if (unsent !== undefined)
       throw refusal(`some announcements wait in the ledger for the next run: ${unsent}`);
   });

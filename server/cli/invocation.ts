@@ -8,6 +8,15 @@ export interface Invocation {
   readonly debug: boolean;
   /** Where a node serves `/healthz` and `/metrics`, as HOST:PORT. */
   readonly metrics?: string | undefined;
+  /** Nobody reads its standard error, so it logs to its file alone. */
+  readonly detached?: boolean;
+}
+
+/** The global flags that a background node takes over from the command that starts it. */
+export function inheritedFlags({ logJson, debug, metrics }: Invocation): string[] {
+  return [logJson && '--log-json', debug && '--debug', metrics && `--metrics=${metrics}`].flatMap(
+    (flag) => flag || [],
+  );
 }
 
 export function printJson(value: unknown): void {

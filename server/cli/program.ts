@@ -7,6 +7,7 @@ import { findHome } from '../../src/core/home.ts';
 import { type Invocation, printJson } from './invocation.ts';
 import { defineJobs } from './jobs.ts';
 import type { PostFlags } from './post.ts';
+import { defineServices } from './service-commands.ts';
 import type { TraceFlags } from './trace.ts';
 
 interface GlobalFlags {
@@ -170,6 +171,7 @@ export async function main(argv: readonly string[]): Promise<void> {
     return { home: findHome(configDir), json, logJson, debug, metrics };
   };
   define(program, call);
+  defineServices(program, call);
   program.allowExcessArguments().action(async ({ server }: GlobalFlags) => {
     if (program.args.length > 0)
       program.error(`error: unknown command '${program.args[0]}'; see pitcher --help`);

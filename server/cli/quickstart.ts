@@ -38,6 +38,7 @@ export async function quickstart(call: Invocation, dir: string): Promise<void> {
   const name = isTaken ? `quickstart-${hash('sha256', outbox).slice(0, 8)}` : 'quickstart';
   await server(call, {
     list: () => [`subscribe/${name}`, `watch/${name}`],
+    withPump: true,
     prepare: async () => {
       const link = await localLink(call.home);
       writeConfig(join(configDir, 'watch', `${name}.conf`), link, [

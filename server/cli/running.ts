@@ -21,11 +21,12 @@ export async function withServices<Result>(
   work: (services: Services) => Promise<Result>,
 ): Promise<Result> {
   const { stateDir } = call.home;
+  const stream = settings.logStdout && !call.json ? process.stdout : process.stderr;
   const services = openServices(
     stateDir,
     { ...settings, logJson: call.logJson || settings.logJson },
     {
-      stream: settings.logStdout && !call.json ? process.stdout : process.stderr,
+      stream: call.detached ? undefined : stream,
       file: logName && join(stateDir, 'log', `${logName.replaceAll(/[^\w.-]/g, '_')}.log`),
       debug: call.debug,
     },

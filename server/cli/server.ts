@@ -1,27 +1,32 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
-import { listFlowConfigs } from '../../src/core/config/load.ts';
 import { loadPumpConfig } from '../../src/core/config/pump-config.ts';
 import { refusal } from '../../src/core/errors.ts';
 import type { Flow } from '../../src/core/flow/flow.ts';
 import { ConfigKeeper } from '../../src/core/node/config-keeper.ts';
+import { enabledFlows, Marks, PUMP } from '../../src/core/node/marks.ts';
 import { counted, type Invocation } from './invocation.ts';
 import { runNode } from './running.ts';
+import { configNames } from './selection.ts';
 
 export interface Selection {
   readonly list: () => readonly string[];
+  readonly withPump?: boolean;
+  /** Takes a flow that has come to its end off the list. */
+  readonly finished?: (name: string) => void;
   /** Runs once the pump is up, before any flow starts. */
   readonly prepare?: () => Promise<void>;
   /** Replaces the usual words after `ready`. Every flow must then start. */
   readonly greeting?: string;
 }
 
-/** Runs every flow, and a pump if there is a pump.conf or no config at all. */
+/** Runs every enabled flow, and a pump if there is a pump.conf or no config at all. */
 export function server(call: Invocation, selection?: Selection): Promise<void> {
   const { configDir, stateDir } = call.home;
-  const list = selection?.list ?? ((): string[] => listFlowConfigs(configDir));
+  const list = selection?.list ?? ((): string[] => enabledFlows(call.home));
   const pumpConfig = loadPumpConfig(configDir, stateDir);
-  const wantsPump = existsSync(join(configDir, 'pump.conf')) || list().length === 0;
+  const names = configNames(call.home);
+  const wantsPump =
+    selection?.withPump ??
+    (names.length === 0 || (names.includes(PUMP) && !new Marks(stateDir, 'disabled').has(PUMP)));
 
   return runNode(
     { ...call, metrics: call.metrics ?? pumpConfig.metrics },
@@ -38,13 +43,17 @@ export function server(call: Invocation, selection?: Selection): Promise<void> {
         const stopWhenDone = (flow: Flow): void => {
           void flow.gatherer?.finished
             .then(() => flow.flush(Infinity, node.stopping))
-            .then(() => node.remove(flow.context.config.name));
+            .then(() => {
+              if (node.stopping.aborted) return;
+              const { name } = flow.context.config;
+              return selection?.finished ? selection.finished(name) : node.remove(name);
+            });
         };
         const keeper = new ConfigKeeper(node, configDir, list, stopWhenDone);
         const flows = await keeper.start();
         const states = Object.entries(await node.status());
         const troubled = states.filter(([, { state }]) => state === 'failed' || state === 'offline');
-        if (!pump && flows.length === 0) throw refusal(`no flow in ${configDir} can run`);
+        if (!pump && flows.length === 0 && !call.detached) throw refusal(`no flow in ${configDir} can run`);
         if (selection?.greeting !== undefined && troubled.length > 0) {
           throw refusal(troubled.map(([name, { reason }]) => `${name}: ${reason}`).join('\n'));
         }

@@ -39,9 +39,10 @@ function row({ name, state, rates, counts, waiting, unsent, setAside }: FlowStat
   return [printable(name), state, ...figures.map((figure) => String(figure ?? '-'))];
 }
 
-function notes({ name, state, reason, lastError }: FlowStatus): string[] {
+function notes({ name, state, reason, lastError, concerns = [] }: FlowStatus): string[] {
   const lines = [
     reason && `${name} is ${state}: ${reason}`,
+    concerns.length > 0 && `${name} is ${concerns.join(', ')}`,
     lastError && `${name}, last error: ${lastError}`,
   ];
   return lines.flatMap((line) => (line ? printable(line) : []));

@@ -1,7 +1,7 @@
 export type { Broker, FlowConfig } from './config/flow-config.ts';
 export { ConfigError, flowConfigFromSettings, listFlowConfigs, loadFlowConfig } from './config/load.ts';
 export { describeConfig } from './config/show.ts';
-export { Failure } from './errors.ts';
+export { Failure, refusal } from './errors.ts';
 export type { Services } from './flow/context.ts';
 export type { Flow, LiveStatus } from './flow/flow.ts';
 export { findHome, type Home } from './home.ts';
@@ -13,3 +13,5 @@ export { Node } from './node/node.ts';
 export { post, type PostRequest, type PostResult } from './node/posts.ts';
 export { closeServices, openServices } from './node/services.ts';
 export { type FlowStatus, readStatus } from './node/status.ts';
+export { type ConfigSource, Pitcher, type PitcherSettings, type RunningFlow } from './pitcher.ts';
+export type { Finding, Plugin, PluginContext, PluginFactory, Verdict } from './plugins/plugin.ts';

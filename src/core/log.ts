@@ -10,6 +10,7 @@ export interface LogSettings {
   readonly logLevel: LogLevel;
   readonly logJson: boolean;
   readonly logRotateCount: number;
+  readonly permLog?: number;
 }
 
 export interface LogTargets {
@@ -67,7 +68,7 @@ export class Log {
   }
 }
 
-function openLogger({ logRotateCount }: LogSettings, { stream, file }: LogTargets): Logger {
+function openLogger({ logRotateCount, permLog = 0o600 }: LogSettings, { stream, file }: LogTargets): Logger {
   const { createLogger, format, transports } = createRequire(import.meta.url)(
     'winston',
   ) as typeof import('winston');
@@ -82,7 +83,7 @@ function openLogger({ logRotateCount }: LogSettings, { stream, file }: LogTarget
   if (stream) logger.add(new transports.Stream({ stream }));
   if (file) {
     const rotation = { maxsize: ROTATE_BYTES, maxFiles: logRotateCount + 1, tailable: true };
-    logger.add(new transports.File({ filename: file, options: { flags: 'a', mode: 0o600 }, ...rotation }));
+    logger.add(new transports.File({ filename: file, options: { flags: 'a', mode: permLog }, ...rotation }));
   }
   return logger;
 }

@@ -126,11 +126,8 @@ describe('options', { concurrency: true }, () => {
     assert.deepEqual([flow.files, flow.waiting, flow.givenUp], [['fresh'], 0, []]);
   });
 
-  for (const [component, todo] of [
-    ['sarra'],
-    ['shovel', 'the pipeline does not say that it reads a queue'],
-  ]) {
-    test(`fileAgeMin makes a ${component} wait for young files`, { todo }, async (t) => {
+  for (const component of ['sarra', 'shovel']) {
+    test(`fileAgeMin makes a ${component} wait for young files`, async (t) => {
       const flow = await Receiving.start(t, ['fileAgeMin 1h'], { component });
       await flow.send(
         flow.web.offer('young', 'text', { mtime: timeAgo(0) }),

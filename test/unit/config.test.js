@@ -83,7 +83,7 @@ for (const [line, cause] of [
   ['inlineOnly on', 'inlineOnly is not available'],
   ['tlsRigour lax', 'tlsRigour is not available'],
   ['to ottawa', 'to is not available'],
-  ['callback accept.mine', 'accept.mine is not available'],
+  ['callback accept.mine', 'accept.mine is not built in'],
   ['post_format wis', 'wis is not available'],
   ['post_broker mqtt://localhost', 'MQTT'],
   ['post_broker amqp://bob@localhost/', 'amqp://bob@localhost/ has no login in credentials.conf'],

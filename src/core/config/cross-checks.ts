@@ -3,10 +3,13 @@ import type { Draft } from './draft.ts';
 import type { Component } from './flow-config.ts';
 import { naming } from './option-table.ts';
 import type { Options } from './options.ts';
+import { keepsStateByHost } from './statehost.ts';
 import { parseTemplate, type Part } from './template.ts';
 
+const MAY_END_A_CHAIN: readonly Component[] = ['subscribe', 'sarra', 'report', 'flow'];
+
 export function readsQueue(component: Component): boolean {
-  return component !== 'post' && component !== 'watch';
+  return component !== 'post' && component !== 'watch' && component !== 'flow';
 }
 
 /** Finds the lines that a component needs and lacks. `where` is the config as a whole. */
@@ -17,13 +20,30 @@ export function checkRequirements(draft: Draft, options: Options, where: string)
 
   if (readsQueue(flow.component) && !brokers.broker)
     need('a broker line, naming where to read announcements');
-  if (flow.component !== 'subscribe' && flow.component !== 'sarra' && !brokers.post_broker) {
+  if (!MAY_END_A_CHAIN.includes(flow.component) && !brokers.post_broker) {
     need('a post_broker line, naming where to announce');
   }
   if (flow.component === 'watch' && options.path.length === 0)
     need('a path line, naming the folder to watch');
 
-  if (!readsQueue(flow.component)) {
+  if (options.flowMain !== undefined && options.flowMain !== flow.component)
+    findings.problem(
+      draft.places.get('flowMain') ?? where,
+      'flowMain takes a component, and is for the flow folder',
+    );
+  if (options.statehost && !keepsStateByHost(flow.configDir))
+    findings.problem(
+      draft.places.get('statehost') ?? where,
+      'statehost belongs in default.conf, since all flows share one ledger',
+    );
+
+  if (flow.component === 'flow') {
+    const { names, files } = draft.callbackLines;
+    if (!names.has('scheduled') && files.length === 0 && !flow.literal)
+      need('flowMain, or a callback that gathers: gather.message, gather.file, scheduled or a plug-in');
+    if (names.has('scheduled') && (options.post_baseUrl === undefined || options.path.length === 0))
+      need('post_baseUrl and path lines, naming what scheduled announces');
+  } else if (!readsQueue(flow.component)) {
     if (lacksUrl) need('a post_baseUrl line, naming the URL at which others fetch its files');
     if (options.download)
       findings.problem(draft.places.get('download') ?? where, `a ${flow.component} flow cannot download`);
@@ -42,7 +62,7 @@ export function checkRequirements(draft: Draft, options: Options, where: string)
 
 /** Finds variables that could never be filled in. */
 export function checkTemplates(draft: Draft, options: Options, where: string): void {
-  const hasMessages = readsQueue(draft.flow.component);
+  const hasMessages = readsQueue(draft.flow.component) || draft.flow.component === 'flow';
   const check = (name: string, text: string | undefined, place: string | undefined, groups: number): void => {
     draft.findings.attempt(place ?? where, () =>
       naming(name, () => {

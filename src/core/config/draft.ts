@@ -1,5 +1,6 @@
 import { dirname, join, resolve } from 'node:path';
 import { parseBrokerAddress, type Address } from './broker-url.ts';
+import { command } from './callback-options.ts';
 import { BadValue, Findings } from './config-error.ts';
 import { parseFilenameSpec } from './filename-spec.ts';
 import type { Component, Destination, Rule } from './flow-config.ts';
@@ -14,7 +15,7 @@ import {
   type Setting,
 } from './option-table.ts';
 import { flowOptions } from './options.ts';
-import { pluginEffect } from './plugins.ts';
+import { CallbackLines } from './plugins.ts';
 import { translateRegex } from './python-regex.ts';
 import { parseFlag, parsePair, path, paths, required, string } from './value-types.ts';
 import { rejectBareVariable, rejectUnexpanded, Variables } from './variables.ts';
@@ -25,6 +26,8 @@ type DirectiveName = { [Name in OptionName]: Table[Name] extends Directive ? Nam
 
 export interface FlowIdentity {
   readonly component: Component;
+  /** The config's folder, where that only borrows the component's behaviour: `flow`, `cpost` or `cpump`. */
+  readonly folder?: string | undefined;
   /** The value of `${CONFIG}`. */
   readonly configName: string;
   readonly configDir: string;
@@ -75,7 +78,9 @@ export class Draft {
   readonly brokers: Partial<Record<'broker' | 'post_broker', Address | undefined>> = {};
   readonly rules: DraftRule[] = [];
   readonly subtopics: Subtopic[] = [];
+  readonly declaredExchanges = new Set<string>();
   readonly pathLines: Line[] = [];
+  readonly callbackLines = new CallbackLines();
   readonly jobLines = new JobLines();
   #shaping: Omit<Destination, 'directory'> = { strip: 0, flatten: '/', filename: undefined };
   readonly #reading: string[] = [];
@@ -109,6 +114,13 @@ export class Draft {
 
   /** As in sr3, what defines a component outranks default.conf. */
   startComponent(): void {
+    const { folder, component } = this.flow;
+    if (folder === 'flow' && (component === 'subscribe' || component === 'sarra')) {
+      // It borrows the behaviour, and not the defaults.
+      this.given.set('mirror', this.given.get('mirror') ?? ['on']);
+      this.given.set('download', this.given.get('download') ?? ['off']);
+      return;
+    }
     for (const name of ['mirror', 'download', 'sleep'] as const) {
       if (flowOptions[name].byComponent?.[this.flow.component] !== undefined) this.given.delete(name);
     }
@@ -124,6 +136,7 @@ export class Draft {
     // For these two a leading `#` is the value, not a comment.
     if ((name === 'subtopic' || name === 'flatten') && rest.startsWith('#'))
       rest = rest.replace(/^(\S+).*/s, '"$1"');
+    if (option.status === 'works' && option.type === command) return [this.variables.expand(rest)];
     const isPath =
       name === 'include' || (option.status === 'works' && (option.type === path || option.type === paths));
     const written = name === 'job' || name === 'jobOptions' ? splitJobWords(rest) : splitWords(rest, isPath);
@@ -187,8 +200,9 @@ export class Draft {
       case 'to_clusters':
         return this.#imply(where, 'header', `to_clusters=${required(text)}`);
       case 'callback':
+      case 'callback_prepend':
       case 'plugin':
-        return this.#addPlugin(where, text);
+        return this.#addCallback(where, words, name === 'callback_prepend');
       case 'no_download':
         if (text === '') return this.#imply(where, 'download', 'off');
         if (parseFlag(text))
@@ -242,14 +256,10 @@ export class Draft {
   }
 
   #include(name: string): void {
-    const { configDir, component } = this.flow;
+    const { configDir, component, folder: own = component } = this.flow;
     const beside = dirname(this.#reading.at(-1) ?? join(configDir, 'default.conf'));
     // Only admin.conf and default.conf sit in the root, and sr3 looks in the component's folder first.
-    const folders = new Set([
-      ...(beside === configDir ? [] : [beside]),
-      join(configDir, component),
-      configDir,
-    ]);
+    const folders = new Set([...(beside === configDir ? [] : [beside]), join(configDir, own), configDir]);
     for (const folder of folders) {
       const file = resolve(folder, name);
       if (this.#reading.includes(file) || this.#reading.length > INCLUDE_DEPTH_MAX) {
@@ -264,16 +274,19 @@ export class Draft {
     if (/^(?:env|envvar|var|value)$/i.test(kind)) {
       const [name, value] = parsePair(rest.join(' '));
       this.variables.declare(name, unquoted(value));
-    } else if (!/^(?:source|subscriber|subscribe|exchange)$/i.test(kind)) {
+    } else if (/^exchange$/i.test(kind)) {
+      this.declaredExchanges.add(required(rest.join(' ')));
+    } else if (!/^(?:source|subscriber|subscribe)$/i.test(kind)) {
       throw new BadValue('takes env, source, subscriber or exchange');
     }
   }
 
-  #addPlugin(where: string, name: string): void {
-    const effect = pluginEffect(name);
-    if (effect === 'dropped')
-      this.findings.notice(where, `${name} has no effect: sr3 drops this v2 plug-in too`);
-    else if (effect !== 'built-in') this.#imply(where, 'logEvents', `+${effect.logs}`);
+  #addCallback(where: string, words: readonly string[], first: boolean): void {
+    const { configDir, literal } = this.flow;
+    const beside = literal ? process.cwd() : dirname(this.#reading.at(-1) ?? '');
+    const effect = this.callbackLines.read(words, first, [beside, join(configDir, 'plugins'), configDir]);
+    if (typeof effect === 'string') this.findings.notice(where, effect);
+    else if (effect) this.#imply(where, ...effect);
   }
 
   #last(name: string): string | undefined {
@@ -285,7 +298,9 @@ export class Draft {
     switch (name) {
       case 'PROGRAM':
       case 'COMPONENT':
-        return this.flow.component;
+        return this.flow.folder ?? this.flow.component;
+      case 'INSTANCE':
+        return '1';
       case 'CONFIG':
         return this.flow.configName;
       case 'BROKER_USER':

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { checkCallbacks } from './callback-checks.ts';
 import { Credentials } from './credentials.ts';
 import { checkRequirements, checkTemplates, readsQueue } from './cross-checks.ts';
 import type { Draft } from './draft.ts';
@@ -8,6 +9,9 @@ import { flowOptions, type Options } from './options.ts';
 import { inputOf, outputOf, reportOutputOf } from './routing.ts';
 import { urlPath } from './url-path.ts';
 
+/** A dry run leaves nothing behind on a broker, and nobody waits for its reports. */
+const DRY_RUN: Partial<Options> = { expire: 60_000, exchangeDeclare: false, report: false };
+
 /** Applies defaults to a draft and checks it as a whole. Throws `ConfigError`. */
 export function finish(draft: Draft, name: string, recipe: Recipe): FlowConfig {
   const file = 'file' in recipe ? recipe.file : undefined;
@@ -16,6 +20,8 @@ export function finish(draft: Draft, name: string, recipe: Recipe): FlowConfig {
   const options = optionsOf(draft);
   // A line that failed would otherwise be reported again, as missing.
   if (!findings.hasProblems) checkRequirements(draft, options, where);
+  if (!findings.hasProblems) checkCallbacks(draft, options, where);
+  const callbacks = draft.callbackLines.finish(options, flow.component === 'report', draft.places, findings);
   if (!flow.literal) checkTemplates(draft, options, where);
   const rules = draft.rules.map(({ rule }) => rule);
   const unmatched = draft.destination;
@@ -46,10 +52,14 @@ export function finish(draft: Draft, name: string, recipe: Recipe): FlowConfig {
   return {
     name,
     component: flow.component,
-    files: file === undefined ? [] : [...new Set([file, ...draft.files, credentialsFile])],
+    files:
+      file === undefined
+        ? []
+        : [...new Set([file, ...draft.files, ...draft.callbackLines.files, credentialsFile])],
     options,
     rules,
     unmatched,
+    callbacks,
     literal: flow.literal,
     input,
     output,
@@ -60,7 +70,7 @@ export function finish(draft: Draft, name: string, recipe: Recipe): FlowConfig {
   };
 }
 
-function optionsOf({ given, brokers, flow }: Draft): Options {
+function optionsOf({ given, brokers, flow, callbackLines }: Draft): Options {
   // Between two pumps, whatever the source chose to send is passed on.
   const fromLink = readsQueue(flow.component) && brokers.broker?.scheme === 'pitcher';
   const toLink = brokers.post_broker?.scheme === 'pitcher' && !fromLink;
@@ -79,6 +89,10 @@ function optionsOf({ given, brokers, flow }: Draft): Options {
       values.documentRoot ??
       servedFolder(values.post_baseUrl) ??
       values.baseDir,
+    delete_source:
+      values.delete_source ||
+      (callbackLines.names.has('work.delete') && !given.has('delete_source') && !values.delete_destination),
+    ...(values.dry_run && DRY_RUN),
   };
 }
 

@@ -1,7 +1,8 @@
 import type { JobSpec } from './job-line.ts';
 import type { Options } from './options.ts';
+import type { Callback } from './plugins.ts';
 
-export type Component = 'post' | 'watch' | 'subscribe' | 'sarra' | 'shovel' | 'winnow';
+export type Component = 'post' | 'watch' | 'subscribe' | 'sarra' | 'shovel' | 'winnow' | 'report' | 'flow';
 
 /** A broker or pump, with its login resolved. */
 export interface Broker {
@@ -91,6 +92,7 @@ export interface FlowConfig {
   readonly rules: readonly Rule[];
   /** Where `acceptUnmatched` puts files: the last value of each setting. */
   readonly unmatched: Destination;
+  readonly callbacks: readonly Callback[];
   /** The values did not come from a file, so `${…}` in them is plain text. */
   readonly literal: boolean;
   /** Absent for post and watch. */

@@ -1,9 +1,9 @@
 import { hash } from 'node:crypto';
-import { basename, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { Draft } from './draft.ts';
 import { finish } from './finish.ts';
 import type { Component, FlowConfig, Recipe, Settings } from './flow-config.ts';
-import { componentOfFolder, locateConfig } from './locate.ts';
+import { COMPONENTS, componentOfFolder, locateConfig } from './locate.ts';
 
 export { ConfigError } from './config-error.ts';
 export { listFlowConfigs } from './locate.ts';
@@ -19,18 +19,22 @@ export function loadFlowConfig(nameOrPath: string, context: ConfigContext): Flow
   const configDir = resolve(context.configDir);
   const file = locateConfig(nameOrPath, configDir, context.defaultComponent);
   const configName = basename(file, '.conf');
-  const start = (component: Component): Draft =>
-    new Draft({ component, configName, configDir, literal: false });
-  const component =
-    componentOfFolder(file) ?? context.defaultComponent ?? inferComponent(start('subscribe'), file);
+  const own = componentOfFolder(file);
+  const start = (component: Component): Draft => {
+    const folder = own && basename(dirname(file));
+    return new Draft({ component, folder, configName, configDir, literal: false });
+  };
+  const named = own ?? context.defaultComponent ?? inferComponent(start('subscribe'), file);
+  const component = named === 'flow' ? borrowedComponent(start('flow'), file) : named;
 
   const draft = start(component);
   readShared(draft);
   draft.readFile(file);
 
   // State is kept by name, so files of the same name in other folders must not share one.
-  const inTree = file === join(configDir, component, `${configName}.conf`);
-  return finish(draft, `${component}/${configName}${inTree ? '' : `-${hash('sha256', file).slice(0, 8)}`}`, {
+  const { folder = component } = draft.flow;
+  const inTree = file === join(configDir, folder, `${configName}.conf`);
+  return finish(draft, `${folder}/${configName}${inTree ? '' : `-${hash('sha256', file).slice(0, 8)}`}`, {
     configDir,
     component,
     file,
@@ -62,6 +66,18 @@ function readShared(draft: Draft): void {
   draft.readFile(join(draft.flow.configDir, 'admin.conf'));
   draft.readFile(join(draft.flow.configDir, 'default.conf'));
   draft.startComponent();
+}
+
+/** The component that a `flow` config amounts to. Only one that gathers on a timetable stays `flow`. */
+function borrowedComponent(trial: Draft, file: string): Component {
+  readShared(trial);
+  trial.readFile(file);
+  const last = (option: string): string | undefined => trial.given.get(option)?.at(-1);
+  const { names } = trial.callbackLines;
+  const main = COMPONENTS.find((component) => component === last('flowMain'));
+  if (main) return main;
+  if (names.has('gather.file')) return last('sleep')?.startsWith('-') ? 'post' : 'watch';
+  return names.has('gather.message') ? 'sarra' : 'flow';
 }
 
 /** Goes by the config's own lines, since default.conf may name brokers for every flow. */

@@ -5,13 +5,27 @@ import { ConfigError } from './config-error.ts';
 import type { Component } from './flow-config.ts';
 import { suggestion } from './suggestion.ts';
 
-const COMPONENTS: readonly Component[] = ['post', 'watch', 'subscribe', 'sarra', 'shovel', 'winnow'];
-const OTHER_COMPONENTS = ['sender', 'poll', 'report', 'flow', 'cpost', 'cpump'];
-const FOLDERS = [...COMPONENTS, ...OTHER_COMPONENTS];
+export const COMPONENTS: readonly Component[] = [
+  'post',
+  'watch',
+  'subscribe',
+  'sarra',
+  'shovel',
+  'winnow',
+  'report',
+  'flow',
+];
+/** sr3's C programs read the same language. */
+const C_PROGRAMS = new Map<string, Component>([
+  ['cpost', 'post'],
+  ['cpump', 'shovel'],
+]);
+const OTHER_COMPONENTS = ['sender', 'poll'];
+export const CONFIG_FOLDERS = [...COMPONENTS, ...C_PROGRAMS.keys(), ...OTHER_COMPONENTS];
 
 /** Every `component/name` in a config tree, including those of components that Pitcher does not run. */
 export function listFlowConfigs(configDir: string): string[] {
-  return globSync(`{${FOLDERS.join(',')}}/*.conf`, { cwd: configDir })
+  return globSync(`{${CONFIG_FOLDERS.join(',')}}/*.conf`, { cwd: configDir })
     .map((file) => `${dirname(file)}/${basename(file, '.conf')}`)
     .sort();
 }
@@ -31,7 +45,7 @@ export function locateConfig(nameOrPath: string, configDir: string, defaultCompo
   const [first = '', ...rest] = name.split(/[/\\]/);
   const fullName = rest.length === 0 && defaultComponent ? `${defaultComponent}/${name}` : name;
   const isName =
-    rest.length === 0 ? defaultComponent !== undefined : rest.length === 1 && FOLDERS.includes(first);
+    rest.length === 0 ? defaultComponent !== undefined : rest.length === 1 && CONFIG_FOLDERS.includes(first);
   const inTree = isName ? [join(configDir, `${fullName}.conf`)] : [];
   const file = [...inTree, resolve(nameOrPath), resolve(`${name}.conf`)].find(isFile);
   if (file !== undefined) return file;
@@ -50,5 +64,5 @@ export function componentOfFolder(file: string): Component | undefined {
       `${file}: the ${folder} component is not available in this version, which runs ${COMPONENTS.join(', ')}`,
     ]);
   }
-  return COMPONENTS.find((component) => component === folder);
+  return COMPONENTS.find((component) => component === folder) ?? C_PROGRAMS.get(folder);
 }

@@ -1,4 +1,6 @@
+import { callbackOptions } from './callback-options.ts';
 import { directive, ignored, quiet, refused, setting, type ValuesOf } from './option-table.ts';
+import { NO_PYTHON } from './plugins.ts';
 import { timetableOptions } from './timetable-options.ts';
 import {
   anything,
@@ -55,11 +57,9 @@ const DEAD = 'sr3 does nothing with it either';
 const PYTHON = "it only concerns sr3's Python process";
 const NO_INLINE = 'brokers carry no file data, so files are always fetched';
 const NO_MQTT = 'it only concerns MQTT';
-const NO_PLUGINS = 'Python plug-ins cannot run in Pitcher';
 const NO_REDIS = 'state is kept in the ledger, not in Redis';
 const NO_SCOPE = 'files would go to everyone, whatever it says';
 const NO_THROTTLE = 'flows are not throttled';
-const STATUS = "it only concerns sr3's status page";
 
 /** The logging options, which pump.conf shares. */
 export const logOptions = {
@@ -75,6 +75,7 @@ export const logOptions = {
     'log_rotate',
     'logRotate',
   ]),
+  permLog: setting(octal, 0o600, 'The mode of new log files.', ['chmod_log', 'default_log_mode']),
 };
 
 export const queueType = setting(
@@ -169,9 +170,9 @@ export const flowOptions = {
     { byComponent: { winnow: 300_000 } },
   ),
   nodupe_basis: setting(
-    choice(['path', 'name', 'data'], { name_only: 'name', data_only: 'data' }),
+    choice(['path', 'name', 'data', 'path_only'], { name_only: 'name', data_only: 'data' }),
     'path',
-    'What makes a duplicate: the same path and checksum, the same file name, or the same checksum.',
+    'What makes a duplicate: the same path and checksum, the same file name, the same checksum, or the same path.',
     ['cb', 'cache_basis', 'sdb', 'suppress_duplicates_basis'],
   ),
 
@@ -261,6 +262,7 @@ export const flowOptions = {
   permDirDefault: setting(octal, 0o775, 'The mode of new folders.', ['chmod_dir', 'default_dir_mode']),
   timeout: setting(timeLimit, 300_000, 'The limit on a network operation. 0 is passed over.'),
   retry_ttl: setting(timeLimit, 172_800_000, 'How long a failure is retried. 0 is passed over.'),
+  retryCountMax: setting(count, 0, 'Give up after this many retries. 0 is no limit.'),
 
   // What is announced
   post_broker: directive('URL or link', 'The broker or pump to announce to.'),
@@ -335,6 +337,7 @@ export const flowOptions = {
     'report',
     'The leading topic levels of sr3 reports. sr3 uses `v03`, where subscribers take them for announcements.',
   ),
+  report_exchangeSplit: setting(count, 0, 'Spread reports over this many exchanges, numbered from `00`.'),
   report_topic: setting(word, undefined, 'Replaces the whole topic of sr3 reports.'),
 
   // How the flow runs
@@ -347,6 +350,18 @@ export const flowOptions = {
   ),
   ...timetableOptions,
   messageCountMax: setting(count, 0, 'End the flow after this many announcements. 0 is no limit.'),
+  retryEmptyBeforeExit: setting(flag, false, 'A flow that ends waits for its announcements, however long.'),
+  dry_run: setting(
+    flag,
+    false,
+    'Log what would be done, and do none of it. The flow reads a short-lived queue of its own.',
+    ['simulate', 'simulation'],
+  ),
+  flowMain: setting(word, undefined, 'The component whose behaviour a `flow` config takes.'),
+  housekeeping: setting(timeLimit, 300_000, 'The period of `logMetrics` and `run_housekeeping`.', [
+    'heartbeat',
+  ]),
+  statehost: setting(flag, false, 'In `default.conf`: each host keeps its state in a folder of its own.'),
   vip: setting(list, [], 'Work only while this host holds one of these addresses. Each line adds one.'),
   hostname: setting(word, undefined, "The value of `${HOSTNAME}`. Unset, it is the host's name."),
   include: directive('file', 'Reads another file at this point.', ['c', 'config']),
@@ -354,22 +369,7 @@ export const flowOptions = {
     'env NAME=VALUE',
     'Sets `${NAME}`. `declare source`, `subscriber` and `exchange` are accepted and do nothing.',
   ),
-  callback: directive(
-    'name',
-    '`log` adds `after_accept` to `logEvents`. `gather.message`, `gather.file` and `post.message` are built in. Others are refused.',
-    [
-      'flowcb',
-      'flow_callback',
-      'flowCallback',
-      'fcb',
-      'callback_prepend',
-      'cbp',
-      'flow_callback_prepend',
-      'flowcb_prepend',
-      'fcbp',
-      'flowCallbackPrepend',
-    ],
-  ),
+  ...callbackOptions,
   plugin: directive(
     'name',
     'v2 plug-ins. `msg_log` and its like add to `logEvents`, those that sr3 drops get a notice, and others are refused.',
@@ -404,7 +404,7 @@ export const flowOptions = {
   logEvents: setting(setOf(LOG_EVENTS), new Set(), 'The stages at which each file is logged.'),
   logReject: setting(flag, false, 'Log each file that is skipped.', ['log_reject']),
   logStdout: setting(flag, false, 'Log to standard output.'),
-  messageDebugDump: setting(flag, false, 'Log each message as it arrives.'),
+  messageDebugDump: setting(flag, false, 'Log each message as it arrives.', ['logMessageDump']),
 
   admin: quiet(anything, 'it is for setting up a broker'),
   feeder: quiet(anything, 'it is for setting up a broker', ['manager']),
@@ -414,7 +414,6 @@ export const flowOptions = {
   batch: ignored(count, TUNING),
   prefetch: ignored(count, TUNING),
   bufSize: ignored(size, TUNING),
-  housekeeping: ignored(duration, TUNING, ['heartbeat']),
   accelThreshold: ignored(size, TUNING, [
     'accel_threshold',
     'accel_cp_threshold',
@@ -427,8 +426,7 @@ export const flowOptions = {
   accelFtpgetCommand: ignored(anything, TUNING),
   accelFtpputCommand: ignored(anything, TUNING),
   attempts: ignored(count, 'failures are retried with backoff until retry_ttl', ['at']),
-  retry_refilter: ignored(flag, 'retries are kept in the ledger'),
-  retryEmptyBeforeExit: ignored(flag, 'retries are kept in the ledger'),
+  retry_refilter: ignored(flag, 'every retry is filtered and placed anew'),
   blockSize: ignored(anything, 'files are announced whole', [], ['1']),
   block_manifest_delete: ignored(flag, 'files are announced whole'),
   randomize: ignored(flag, 'it is for testing sr3'),
@@ -472,19 +470,12 @@ export const flowOptions = {
   MemoryBaseLineFile: ignored(count, PYTHON, ['hb_memory_baseline_file']),
   MemoryMultiplier: ignored(rate, PYTHON, ['hb_memory_multiplier']),
   logFormat: ignored(anything, PYTHON, ['log_format']),
-  logMessageDump: ignored(flag, 'messageDebugDump logs whole messages'),
-  logMetrics: ignored(flag, PYTHON),
   logRotateInterval: ignored(duration, 'logs rotate by size', ['logRotate_interval']),
-  permLog: ignored(octal, PYTHON, ['chmod_log', 'default_log_mode']),
   metrics_writeInterval: ignored(duration, PYTHON),
-  messageRateMin: ignored(rate, STATUS),
-  runStateThreshold_hung: ignored(anything, STATUS, ['sanity_log_dead']),
-  runStateThreshold_idle: ignored(anything, STATUS),
-  runStateThreshold_lag: ignored(anything, STATUS),
-  runStateThreshold_reject: ignored(anything, STATUS),
-  runStateThreshold_retry: ignored(anything, STATUS),
-  runStateThreshold_slow: ignored(anything, STATUS),
-  runStateThreshold_cpuSlow: ignored(anything, STATUS),
+  runStateThreshold_hung: ignored(anything, 'the background node is restarted after 5 minutes of silence', [
+    'sanity_log_dead',
+  ]),
+  runStateThreshold_cpuSlow: ignored(anything, 'flows share one process, so none has a CPU time of its own'),
   qos: ignored(count, NO_MQTT),
   receiveMaximum: ignored(count, NO_MQTT),
   max_inflight_messages: ignored(count, NO_MQTT),
@@ -496,32 +487,18 @@ export const flowOptions = {
   byteRateMax: refused(size, NO_THROTTLE),
   kbytes_ps: refused(rate, NO_THROTTLE),
   messageRateMax: refused(rate, NO_THROTTLE, ['post_rate_limit']),
-  delete_source: refused(flag, 'local files are not removed after their transfer'),
-  delete_destination: refused(flag, 'local files are not removed after their transfer'),
-  discard: refused(flag, 'local files are not removed after their transfer', ['d', 'download-and-discard']),
-  dry_run: refused(flag, 'the flow would run for real; pitcher check tries a config', [
-    'simulate',
-    'simulation',
-  ]),
   tlsRigour: refused(
     choice(['lax', 'normal', 'strict']),
     'certificates are always checked; NODE_EXTRA_CA_CERTS adds an authority',
     ['tls_rigour'],
     ['normal', 'strict'],
   ),
-  statehost: refused(flag, 'give each host its own PITCHER_HOME'),
   exchangeSplit: refused(flag, 'name each numbered exchange in a flow of its own', ['exchange_split']),
   topic: refused(string, 'it is an MQTT subscription; use subtopic'),
   pollUrl: refused(string, 'servers are not polled'),
   sendTo: refused(string, 'files are not sent to other servers', ['remoteUrl', 'destination']),
-  flowMain: refused(string, 'put the config in the folder of that component'),
-  report_exchangeSplit: refused(count, 'reports go to one exchange'),
-  import: refused(string, NO_PLUGINS),
-  destfn_script: refused(string, NO_PLUGINS),
-  rxpipe_name: refused(string, NO_PLUGINS),
-  fdelay: refused(duration, 'fileAgeMin delays young files', ['msg_fdelay']),
-  pathReplace: refused(string, NO_PLUGINS, ['msg_replace_new_dir']),
-  pathReplaceFields: refused(string, NO_PLUGINS),
+  import: refused(string, NO_PYTHON),
+  destfn_script: refused(string, NO_PYTHON),
   nodupe_driver: refused(string, NO_REDIS, [], ['disk']),
   retry_driver: refused(string, NO_REDIS, [], ['disk']),
   nodupe_redis_serverurl: refused(string, NO_REDIS),

@@ -18,6 +18,18 @@ function fitting(what: string, name: string): string {
   throw new BadValue(`the ${what} ${name.slice(0, 40)}… is longer than ${AMQP_NAME_BYTES_MAX} bytes`);
 }
 
+function split(
+  exchange: string,
+  options: Options,
+  option: 'post_exchangeSplit' | 'report_exchangeSplit',
+): string[] {
+  const length = options[option];
+  if (length > EXCHANGE_SPLIT_MAX) throw new BadValue(`${option} is over ${EXCHANGE_SPLIT_MAX}`);
+  return length > 1
+    ? Array.from({ length }, (_, index) => exchange + String(index).padStart(2, '0'))
+    : [exchange];
+}
+
 /** The queue and bindings that a flow reads from. */
 export function inputOf(draft: Draft, options: Options, broker: Broker): QueueInput {
   const isPublic = broker.kind === 'link' || broker.user === 'anonymous';
@@ -42,7 +54,7 @@ export function inputOf(draft: Draft, options: Options, broker: Broker): QueueIn
 }
 
 function queueTemplate(draft: Draft, options: Options, broker: Broker): string {
-  const { component, configName } = draft.flow;
+  const { component, folder = component, configName } = draft.flow;
   // These may be set in default.conf, before the broker whose user they name.
   const expand = (name: 'queueName' | 'queueShare'): string => {
     const text = draft.variables.expand(options[name] ?? '', true);
@@ -50,10 +62,8 @@ function queueTemplate(draft: Draft, options: Options, broker: Broker): string {
     draft.findings.attempt(draft.places.get(name) ?? configName, () => naming(name, check));
     return text;
   };
-  return fitting(
-    'queue name',
-    expand('queueName') || `q_${broker.user}.${component}.${configName}.${expand('queueShare')}`,
-  );
+  const name = expand('queueName') || `q_${broker.user}.${folder}.${configName}.${expand('queueShare')}`;
+  return fitting('queue name', options.dry_run ? `${name}.dry-run` : name);
 }
 
 /** The exchanges, format and topic that a flow announces with. */
@@ -77,10 +87,7 @@ export function outputOf(draft: Draft, options: Options, broker: Broker): Output
   }
 
   const exchange = fitting('exchange', suffixed(options.post_exchange ?? own, options.post_exchangeSuffix));
-  const length = options.post_exchangeSplit;
-  if (length > EXCHANGE_SPLIT_MAX) throw new BadValue(`post_exchangeSplit is over ${EXCHANGE_SPLIT_MAX}`);
-  const exchanges =
-    length > 1 ? Array.from({ length }, (_, index) => exchange + String(index).padStart(2, '0')) : [exchange];
+  const exchanges = split(exchange, options, 'post_exchangeSplit');
   const format = options.post_format;
   const topicPrefix =
     format === 'v02' ? 'v02.post' : dotted(options.post_topicPrefix ?? options.topicPrefix ?? 'v03');
@@ -106,7 +113,11 @@ export function reportOutputOf(
     report_broker === undefined ? input.broker : credentials.broker(parseBrokerAddress(report_broker));
   if (broker.kind === 'link')
     throw new BadValue('takes an AMQP broker; a flow that reads from a link reports to its pump unasked');
-  const exchanges = [fitting('exchange', report_exchange ?? `xr_${broker.user}`)];
+  const exchanges = split(
+    fitting('exchange', report_exchange ?? `xr_${broker.user}`),
+    options,
+    'report_exchangeSplit',
+  );
   return {
     broker,
     exchanges,

@@ -15,6 +15,7 @@ export function describeConfig(config: FlowConfig): Record<string, unknown> {
     unmatched: options.acceptUnmatched ? describeDestination(unmatched) : undefined,
     input: input && { ...input, broker: describeBroker(input.broker) },
     output: output && { ...output, broker: describeBroker(output.broker) },
+    callbacks: config.callbacks,
     notices,
   };
   return JSON.parse(JSON.stringify(description, toPlain));

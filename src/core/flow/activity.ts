@@ -35,6 +35,8 @@ const PER_FILE_EVENTS = ['after_accept', 'after_work', 'after_post', 'post'];
 export class Activity {
   readonly counts: Counts = { delivered: 0, announced: 0, skipped: 0, failed: 0, bytes: 0 };
   lastError: string | undefined;
+  /** Such as `lagging`: the thresholds of its config that the flow is past. */
+  concerns: readonly string[] = [];
   readonly #log: Log;
   readonly #everyFile: boolean;
   readonly #successes: boolean;

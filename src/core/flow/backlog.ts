@@ -142,12 +142,13 @@ export class Backlog {
   #after(previous: Pick<Schedule, 'attempts' | 'failingSince'>, failure: Failure): Schedule {
     const now = Date.now();
     const failingSince = previous.failingSince ?? now;
-    const { retry_ttl } = this.#context.config.options;
+    const { retry_ttl, retryCountMax } = this.#context.config.options;
     const deadline = retry_ttl > 0 ? failingSince + retry_ttl : Infinity;
     const backoff =
       Math.min(FIRST_RETRY_MS * 2 ** previous.attempts, LONGEST_RETRY_MS) * (1 + Math.random() / 4);
     const due = Math.max(Math.min(now + backoff, deadline), now + (failure.retryAfterMs ?? 0));
-    const givenUp = failure.policy === 'refuse' || now >= deadline;
+    const givenUp =
+      failure.policy === 'refuse' || now >= deadline || previous.attempts >= (retryCountMax || Infinity);
     return {
       due: givenUp ? null : Math.ceil(due),
       attempts: previous.attempts + 1,

@@ -16,6 +16,7 @@ export class Duplicates {
     if (nodupe_ttl <= 0) return undefined;
     const path = message.relPath.replace(/^\/+/, '');
     const operation = message.fileOp?.kind ?? 'write';
+    if (nodupe_basis === 'path_only') return `${operation} ${path}`;
     if (nodupe_basis === 'name') return `${operation} ${posix.basename(path)}`;
     return `${operation} ${contentOf(message, path)} ${nodupe_basis === 'data' ? '' : path}`;
   }

@@ -46,6 +46,9 @@ export interface LiveStatus {
   readonly rates: Rates;
   readonly pump?: PumpStatus | undefined;
   readonly lastError: string | undefined;
+  readonly concerns?: readonly string[];
+  /** Set while the flow has yet to try its connections, or if it was turned away for good. */
+  readonly firstAttempt?: 'pending' | 'refused' | undefined;
 }
 
 /** The name of a flow's rows in the ledger, and the lock on them. */
@@ -69,6 +72,7 @@ export class Flow {
   readonly #lock: Lock;
   readonly #stopping: AbortController;
   #stopped: Promise<void> | undefined;
+  #firstAttempt: LiveStatus['firstAttempt'] = 'pending';
 
   /** The flow takes over the lock, and releases it if it cannot start. */
   static async start(
@@ -80,7 +84,7 @@ export class Flow {
     const stopping = new AbortController();
     setMaxListeners(0, stopping.signal);
     try {
-      const id = flowId(services.ledger, name);
+      const id = flowId(services.ledger, config.options.dry_run ? `${name} (dry run)` : name);
       const log = services.logs.for(config.name, config.options);
       for (const notice of config.notices) log.info(`notice: ${notice}`);
       const context: FlowContext = {
@@ -107,6 +111,9 @@ export class Flow {
     this.#stopping = stopping;
     this.pipeline = new Pipeline(context, assembly);
     this.gatherer = assembly.gather?.(this.pipeline);
+    void this.firstAttempt().then((failure) => {
+      this.#firstAttempt = failure?.policy === 'refuse' ? 'refused' : undefined;
+    });
     void this.#keepPruning();
   }
 
@@ -128,6 +135,8 @@ export class Flow {
       counts: { ...activity.counts },
       rates: activity.rates(),
       lastError: activity.lastError,
+      concerns: activity.concerns,
+      firstAttempt: this.#firstAttempt === 'refused' && state === 'running' ? undefined : this.#firstAttempt,
       pump: this.#assembly.details?.(),
     };
   }
@@ -172,6 +181,7 @@ export class Flow {
       await pause(CHECK_MS, grace);
     await this.gatherer?.stop();
     await this.#assembly.announcer?.stop();
+    await this.#assembly.hooks?.stop();
     await this.#assembly.close();
     // Its last writes must be in before another process may own its rows.
     await this.context.ledger.commit(() => {}).catch(() => {});

@@ -3,6 +3,7 @@ import { waitAtMost } from '../async/waiting.ts';
 import { asFailure } from '../errors.ts';
 import type { Announcement } from '../message/announcement.ts';
 import type { Placement } from '../placement/place.ts';
+import type { Hooks } from '../plugins/hooks.ts';
 import { REPORT, type Reporter } from '../tracking/report.ts';
 import type { Announcer } from './announcer.ts';
 import { Backlog } from './backlog.ts';
@@ -32,6 +33,7 @@ export interface Stages {
   readonly receiver: Receiver | undefined;
   readonly announcer: Announcer | undefined;
   readonly reporter?: Reporter | undefined;
+  readonly hooks?: Hooks | undefined;
   /** A pump's way to report a file that is in place. Joins the commit group of the outcome. */
   readonly accepted?: (message: Announcement, placement: Placement) => void;
 }
@@ -79,13 +81,22 @@ export class Pipeline {
   }
 
   /** One try. Resolves once the outcome is durable; a failure is the caller's to deal with. */
-  async attempt(task: Task): Promise<Outcome> {
+  async attempt(given: Task): Promise<Outcome> {
     const { activity, config, stopping } = this.#context;
+    const { hooks } = this.#stages;
+    stopping.throwIfAborted();
+    const first = this.place(given.message, given.exchange);
+    const excluded = first
+      ? exclusion(given.message, config.options, config.input !== undefined)
+      : 'rejected by the rules';
+    if (!first || excluded !== undefined)
+      return this.#passOver(given.message, 'filtered out', excluded ?? '');
+    const accepted = hooks ? await hooks.accept(given, first, this.place) : ([given, first] as const);
+    if (typeof accepted === 'string') return this.#passOver(given.message, 'filtered out', accepted);
+    const [task, placement] = accepted;
     const { message } = task;
     stopping.throwIfAborted();
-    const placement = this.place(message, task.exchange);
-    const excluded = placement ? exclusion(message, config.options) : 'rejected by the rules';
-    if (!placement || excluded !== undefined) return this.#passOver(message, 'filtered out', excluded ?? '');
+    if (config.options.dry_run) return this.#rehearse(message, placement);
 
     const key = this.#duplicates.keyOf(message);
     const turn = new Turn(message, orderOf(message), this.#lanesOf(placement, key));
@@ -112,6 +123,16 @@ export class Pipeline {
     await waitAtMost(5 * GRACE_MS, Promise.all([this.inFlight.atMost(0), this.backlog.running.atMost(0)]));
   }
 
+  #rehearse({ relPath, fileOp }: Announcement, { path, postRelPath }: Placement): Outcome {
+    const { activity, log } = this.#context;
+    const steps = [path && `go to ${path}`, this.#stages.announcer && `be announced as ${postRelPath}`];
+    log.info(
+      `dry run: ${fileOp ? `${fileOp.kind} ` : ''}${relPath} would ${steps.filter(Boolean).join(' and ') || 'be accepted'}`,
+    );
+    activity.counts.skipped++;
+    return 'filtered out';
+  }
+
   async #passOver(message: Announcement, outcome: Outcome, why: string): Promise<Outcome> {
     const { activity, ledger } = this.#context;
     const { reporter } = this.#stages;
@@ -123,7 +144,7 @@ export class Pipeline {
 
   async #carryOut(task: Task, placement: Placement, turn: Turn, key: string | undefined): Promise<Outcome> {
     const { ledger, config } = this.#context;
-    const { receiver, announcer, reporter, accepted } = this.#stages;
+    const { receiver, announcer, reporter, accepted, hooks } = this.#stages;
     const duplicate = key !== undefined && this.#duplicates.has(key);
     const received: Received | undefined = duplicate
       ? undefined
@@ -131,9 +152,14 @@ export class Pipeline {
     const outcome = duplicate ? 'duplicate' : (received?.outcome ?? 'passed on');
     const inPlace = outcome === 'delivered' || outcome === 'already held';
 
+    if (hooks && inPlace && carriesData(task.message) && (outcome === 'delivered' || received?.isNews))
+      await hooks.received(task.message, placement.path);
+    const passes = announcer && (inPlace || outcome === 'passed on');
+    let next = passes ? onward(task, placement, received, config.options) : undefined;
+    if (hooks && next) next = await hooks.announce(next);
+
     // No await from here to the commit: the outcome and what must be sent next are stored as one.
-    if (announcer && (inPlace || outcome === 'passed on')) {
-      const next = onward(task, placement, received, config.options);
+    if (announcer && next) {
       announcer.add(next, received ? placement.path : task.localPath);
       accepted?.(next, placement);
     }
@@ -147,6 +173,7 @@ export class Pipeline {
     if (inPlace && config.options.delete && carriesData(task.message)) {
       await receiver?.removeOriginal(task, placement.path);
     }
+    if (hooks) await hooks.recorded(task, placement, outcome);
     return outcome;
   }
 

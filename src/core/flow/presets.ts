@@ -6,6 +6,7 @@ import { Source } from '../gather/source.ts';
 import { VipGatherer } from '../gather/vip.ts';
 import { recipeNote } from '../ledger/flows.ts';
 import { Placer } from '../placement/place.ts';
+import type { Hooks } from '../plugins/hooks.ts';
 import type { Reporter } from '../tracking/report.ts';
 import { sr3Reporter } from '../tracking/sr3-reports.ts';
 import type { Transports } from '../transport/transports.ts';
@@ -25,6 +26,10 @@ export async function assemble(context: FlowContext): Promise<Assembly> {
   const { input, output, reportOutput, options } = config;
   if (output) await recipeNote(context.ledger, context.id).update(config.recipe);
   const placer = new Placer(config);
+  const hooks =
+    config.callbacks.length > 0 || config.component === 'flow'
+      ? await (await import('../plugins/load.ts')).loadHooks(context)
+      : undefined;
   if (options.download || !input) disk.warm();
   const transports = options.download
     ? new (await import('../transport/transports.ts')).Transports(config, disk)
@@ -32,13 +37,17 @@ export async function assemble(context: FlowContext): Promise<Assembly> {
   const link = input?.broker.kind === 'link' ? await linkInput(context, input.broker, transports) : undefined;
   const gather = await gathering(
     context,
+    hooks,
     link ?? (input && { open: await amqpOpener(context, input.broker) }),
   );
   const sr3Reports =
     reportOutput &&
     new Outbox(context, reportOutput, await amqpOpener(context, reportOutput.broker), 'sr3 reports');
   return {
-    place: (message, exchange) => placer.place(message, exchange),
+    hooks,
+    place: hooks
+      ? (message, exchange) => hooks.place(placer.place(message, exchange))
+      : (message, exchange) => placer.place(message, exchange),
     receiver:
       transports &&
       new Receiver(context, { transportFor: ({ message }) => transports.for(message), exclusive: false }),
@@ -93,10 +102,15 @@ async function linkInput(
 
 async function gathering(
   context: FlowContext,
+  hooks: Hooks | undefined,
   feed: FeedSource | undefined,
 ): Promise<((pipeline: Pipeline) => Gatherer) | undefined> {
   const { input, output, component, options } = context.config;
   if (input && feed) return (pipeline) => new QueueGatherer(context, pipeline, input, feed);
+  if (component === 'flow' && hooks) {
+    const { ScheduledGatherer } = await import('../gather/scheduled.ts');
+    return (pipeline) => new ScheduledGatherer(context, pipeline, hooks);
+  }
   if (!output || (component === 'post' && options.sleep <= 0)) return undefined;
   const { WatchGatherer } = await import('../gather/watch/watch.ts');
   return (pipeline) => new WatchGatherer(context, new Source(context, pipeline, output));

@@ -19,6 +19,8 @@ export interface Received {
   /** To be recorded with the outcome. */
   readonly states: readonly (readonly [path: string, state: PathState])[];
   readonly verified?: Verified | undefined;
+  /** The ledger has no record of this content at this path. */
+  readonly isNews?: boolean;
 }
 
 interface Effect {
@@ -72,7 +74,12 @@ export class Receiver {
       if (!fileOp.directory) await this.#context.disk.commit(old, { kind: 'remove' });
       states.push([fileOp.from, { origin, time, id, content: 'renamed', stamp: null }]);
     }
-    return { outcome: effect.outcome, states, verified: effect.verified };
+    return {
+      outcome: effect.outcome,
+      states,
+      verified: effect.verified,
+      isNews: previous?.content !== content,
+    };
   }
 
   /** For `delete on`, once the copy is recorded. */

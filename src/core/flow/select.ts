@@ -22,11 +22,7 @@ export function isWantedEvent({ fileEvents }: Options, kind: FileOp['kind'] | un
  * Why the flow's options exclude a message, if they do. Throws for one that is refused or too young.
  * Only what came `fromQueue` can be too young: a watch has waited for its files already.
  */
-export function exclusion(
-  message: Announcement,
-  options: Options,
-  fromQueue = options.download,
-): string | undefined {
+export function exclusion(message: Announcement, options: Options, fromQueue: boolean): string | undefined {
   const { messageAgeMax, fileAgeMax, fileAgeMin, fileSizeMax, download } = options;
   if (messageAgeMax > 0 && Date.now() - parseTime(message.pubTime) > messageAgeMax)
     return 'older than messageAgeMax';

@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { pause } from '../async/waiting.ts';
 import type { FlowConfig } from '../config/flow-config.ts';
@@ -35,6 +35,14 @@ function stampOf(files: readonly string[]): string {
   return stamps.join();
 }
 
+function isOld(file: string): boolean {
+  return Date.now() - (statSync(file, { throwIfNoEntry: false })?.ctimeMs ?? Infinity) > CHECK_MS;
+}
+
+async function settled(flows: readonly Flow[]): Promise<void> {
+  await Promise.all(flows.map((flow) => flow.firstAttempt()));
+}
+
 /** Whether a config runs until it is stopped. */
 export function keepsRunning({ component, options }: FlowConfig): boolean {
   return component === 'post' ? options.sleep > 0 : component !== 'watch' || options.sleep >= 0;
@@ -56,15 +64,8 @@ export class ConfigKeeper {
     this.#started = started;
   }
 
-  /** Starts the flows that read queues first, so that they miss nothing that a watch here sends. */
   async start(): Promise<Flow[]> {
-    const isSource = (name: string): boolean => /^(watch|post)\//.test(name);
-    const names = this.#list();
-    for (const group of [names.filter((name) => !isSource(name)), names.filter(isSource)]) {
-      const flows: (Flow | undefined)[] = [];
-      for (const name of group) flows.push(await this.#load(name));
-      await Promise.all(flows.flatMap((flow) => flow?.firstAttempt() ?? []));
-    }
+    await settled(await this.#loadAll(this.#list()));
     return [...this.#kept.values()].flatMap(({ flow }) => flow ?? []);
   }
 
@@ -79,26 +80,37 @@ export class ConfigKeeper {
     const { stopping } = this.#node;
     for (await pause(CHECK_MS, stopping); !stopping.aborted; await pause(CHECK_MS, stopping)) {
       const names = this.#list();
-      let changed = false;
-      for (const name of new Set([...names, ...this.#kept.keys()])) {
-        const kept: Kept = this.#kept.get(name) ?? {
-          files: [this.#fileOf(name)],
-          stamp: '',
-          flow: undefined,
-        };
-        const [stamp, seen] = [stampOf(kept.files), kept.pending];
-        this.#kept.set(name, { ...kept, pending: stamp });
-        if (stamp !== seen || stopping.aborted) continue;
-        if (!names.includes(name)) await this.#drop(name);
-        else if (stamp !== kept.stamp || this.#hasOtherProblem(name, kept)) await this.#load(name);
-        else continue;
-        changed = true;
-      }
+      const due = [...new Set([...names, ...this.#kept.keys()])].filter((name) => this.#isDue(name, names));
+      for (const name of due) if (!names.includes(name)) await this.#drop(name);
+      await this.#loadAll(due.filter((name) => names.includes(name)));
       // What stood in a flow's way may have been another flow.
-      for (const name of changed ? names : []) {
-        if (this.#kept.get(name)?.refused && !stopping.aborted) await this.#load(name);
-      }
+      if (due.length > 0) await this.#loadAll(names.filter((name) => this.#kept.get(name)?.refused));
     }
+  }
+
+  /** Whether a flow is to start, stop or restart now. A file that changes must first hold still. */
+  #isDue(name: string, names: readonly string[]): boolean {
+    const kept: Kept = this.#kept.get(name) ?? { files: [this.#fileOf(name)], stamp: '', flow: undefined };
+    const stamp = stampOf(kept.files);
+    this.#kept.set(name, { ...kept, pending: stamp });
+    if (!names.includes(name)) return stamp === kept.stamp || stamp === kept.pending;
+    if (stamp !== kept.pending) return kept.stamp === '' && isOld(this.#fileOf(name));
+    return stamp !== kept.stamp || this.#hasOtherProblem(name, kept);
+  }
+
+  /** Starts the flows that read queues first, so that they miss nothing that a source here sends. */
+  async #loadAll(names: readonly string[]): Promise<Flow[]> {
+    const readers: Flow[] = [];
+    const sources: Flow[] = [];
+    const load = async (name: string, group: Flow[]): Promise<void> => {
+      const flow = this.#node.stopping.aborted ? undefined : await this.#load(name);
+      if (flow) group.push(flow);
+    };
+    const later = names.filter((name) => /^(?:watch|c?post|poll|flow)\//.test(name));
+    for (const name of names) if (!later.includes(name)) await load(name, readers);
+    if (later.length > 0) await settled(readers);
+    for (const name of later) await load(name, sources);
+    return [...readers, ...sources];
   }
 
   /** A bad config does not tell which files it includes, so it is read again each time. */
@@ -113,7 +125,8 @@ export class ConfigKeeper {
   }
 
   async #drop(name: string): Promise<void> {
-    this.#kept.get(name)?.flow?.context.log.info('stopping, since its config is gone');
+    const why = existsSync(this.#fileOf(name)) ? 'as asked' : 'since its config is gone';
+    this.#kept.get(name)?.flow?.context.log.info(`stopping, ${why}`);
     this.#kept.delete(name);
     await this.#node.remove(name);
   }

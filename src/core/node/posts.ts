@@ -134,7 +134,10 @@ async function runPass(
     await pass(flow, new Source(flow.context, flow.pipeline, output));
     const paths = request.paths.map((path) => resolve(path));
     const sent = { flow: flow.context.id, after, upTo: traces.lastNumber, key: request.key, paths };
-    const unsent = await flow.flush(Math.min(PATIENCE_MS, config.options.timeout), signal);
+    const unsent = await flow.flush(
+      config.options.retryEmptyBeforeExit ? Infinity : Math.min(PATIENCE_MS, config.options.timeout),
+      signal,
+    );
     return { ...flow.context.activity.counts, sent, unsent: signal.aborted ? 'stopped' : unsent };
   } finally {
     signal.removeEventListener('abort', stop);

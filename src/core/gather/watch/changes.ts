@@ -67,7 +67,8 @@ export class Changes implements SettlingListener {
           .catch(() => {});
         return true;
       }
-      if (code !== 404 && !this.#warned.has(path)) log.warn(`cannot read ${path} yet: ${message}`);
+      if (code !== 404 && !this.#warned.has(path))
+        log.warn(`cannot read or announce ${path} yet: ${message}`);
       this.#warned.add(path);
       return false;
     }
