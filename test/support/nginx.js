@@ -12,9 +12,10 @@ const NGINX = '/usr/sbin/nginx';
 /**
  * Serves `root` on 127.0.0.1. The URLs end with a slash.
  * @param {string} root
- * @param {{ tls?: boolean, accessLog?: string }} [options] `accessLog` is the file to log requests in.
+ * @param {{ tls?: boolean, accessLog?: string, lines?: string }} [options] `accessLog` is the file to log
+ * requests in, and `lines` go in the server block.
  */
-export async function startNginx(root, { tls = false, accessLog } = {}) {
+export async function startNginx(root, { tls = false, accessLog, lines = '' } = {}) {
   if (!existsSync(NGINX)) throw new Error(`${NGINX} is missing: install Debian's nginx-light`);
   const dir = await mkdtemp(join(tmpdir(), 'pitcher-nginx-'));
   const port = await freePort();
@@ -43,6 +44,7 @@ export async function startNginx(root, { tls = false, accessLog } = {}) {
          ${tlsLines ?? ''}
          root "${root}";
          autoindex on;
+         ${lines}
        }
      }`,
   );

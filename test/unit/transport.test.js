@@ -52,7 +52,7 @@ for (const [name, scheme, software] of [
     await once(server.listen(0, '127.0.0.1'), 'listening');
     t.after(() => server.close().closeAllConnections());
     const baseUrl = `${scheme}://127.0.0.1:${server.address().port}/web%20root`;
-    return { transport: httpTransport(t), baseUrl, folder: site.folder('web root') };
+    return { transport: httpTransport(t), baseUrl, folder: site.folder('web root'), lists: false };
   });
 }
 

@@ -1,7 +1,7 @@
 import { brokerAt, parseAddress, vhostOf, type Address } from './broker-url.ts';
 import { BadValue, type Findings } from './config-error.ts';
 import type { Broker, Login } from './flow-config.ts';
-import { readLines, splitWords, unquoted } from './lines.ts';
+import { expandHome, readLines, splitWords, unquoted } from './lines.ts';
 
 interface Entry extends Address {
   readonly details: ReadonlyMap<string, string>;
@@ -20,7 +20,9 @@ const DETAILS = new Set([
   'bearer_token',
   'bt',
   'login_method',
+  'ca_file',
   's3_endpoint',
+  's3_region',
   's3_session_token',
   'azure_storage_credentials',
 ]);
@@ -37,7 +39,8 @@ function parseEntry(text: string): Entry {
     // It is not quoted, since it may be the second half of a password.
     if (!DETAILS.has(key))
       throw new BadValue('has an unknown word after its URL (write a space in a password as %20)');
-    details.set(key, unquoted(value.join('=').trim()));
+    const written = unquoted(value.join('=').trim());
+    details.set(key, key.endsWith('file') ? expandHome(written) : written);
   }
   return { ...parseAddress(url), details };
 }
@@ -81,7 +84,7 @@ export class Credentials {
     const [entry] = this.#matching(parseAddress(`${url.protocol}//${url.username}@${url.host}`));
     if (entry === undefined) return undefined;
     const bearerToken = entry.details.get('bearer_token') ?? entry.details.get('bt');
-    return { user: entry.user, password: entry.secret, bearerToken };
+    return { user: entry.user, password: entry.secret, bearerToken, details: entry.details };
   }
 
   #matching({ scheme, host, port, user }: Address): Entry[] {

@@ -52,6 +52,8 @@ export interface Login {
   readonly user?: string | undefined;
   readonly password?: string | undefined;
   readonly bearerToken?: string | undefined;
+  /** The words after its URL, such as `ssh_keyfile`, by their lower-case names. */
+  readonly details?: ReadonlyMap<string, string> | undefined;
 }
 
 /** The settings that decide where a file goes. */

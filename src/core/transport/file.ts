@@ -1,14 +1,21 @@
 import { existsSync } from 'node:fs';
-import { open, realpath, rm } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { open, readdir, realpath, rm, stat } from 'node:fs/promises';
+import { basename, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Confinement, isWithin } from '../disk/confinement.ts';
 import type { Disk } from '../disk/disk.ts';
-import { isSameState } from '../disk/entry.ts';
+import { type Entry, entryOf, isSameState } from '../disk/entry.ts';
 import { READ_FLAGS } from '../disk/reading.ts';
 import { describe, Failure, refusal } from '../errors.ts';
 import { Gate } from './gate.ts';
-import { type ByteRange, type ChunkReader, type RemoteFile, tooLong, type Transport } from './transport.ts';
+import {
+  type ByteRange,
+  type ChunkReader,
+  type Listed,
+  type RemoteFile,
+  tooLong,
+  type Transport,
+} from './transport.ts';
 
 const STREAMS = 4;
 const CHUNK_BYTES = 2 ** 20;
@@ -19,6 +26,11 @@ function folderOf(baseUrl: string): string {
   } catch (error) {
     throw refusal(`${baseUrl} names no local folder: ${describe(error)}`);
   }
+}
+
+function listed(name: string, { kind, size, mtime, mode }: Entry): Listed[] {
+  if (kind === 'link') return [{ name, kind: 'file', rough: '' }];
+  return kind === 'special' ? [] : [{ name, kind, size, mtime, mode }];
 }
 
 /** Reads `file:` URLs, and only below the folders that the config names. */
@@ -79,6 +91,19 @@ export class FileTransport implements Transport {
     if (original.digest !== kept.digest || !now || !isSameState(original.entry, now))
       throw new Error(`${path} has changed since it was announced`);
     await rm(path, { force: true });
+  };
+
+  readonly list = async (folder: RemoteFile): Promise<Listed[]> => {
+    const { root, path } = this.#place(folder);
+    const names = await readdir(new Confinement().resolve(root, path));
+    const entries = await Promise.all(names.map((name) => this.#disk.inspect(join(path, name))));
+    return names.flatMap((name, index) => (entries[index] ? listed(name, entries[index]) : []));
+  };
+
+  readonly stat = async (file: RemoteFile): Promise<Listed | undefined> => {
+    const { root, path } = this.#place(file);
+    if (!existsSync(path)) return undefined;
+    return listed(basename(path), entryOf(await stat(new Confinement().resolve(root, path))))[0];
   };
 
   #place({ baseUrl, relPath, retrievePath }: RemoteFile): { root: string; path: string } {

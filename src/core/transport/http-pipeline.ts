@@ -1,3 +1,4 @@
+import type { ConnectionOptions } from 'node:tls';
 import { buildConnector, type Dispatcher, Pool } from 'undici';
 import { coalesceWrites } from '../async/coalesce.ts';
 import { systemCode } from '../errors.ts';
@@ -13,8 +14,8 @@ const REST_MS = 60_000;
 /** Servers known to answer pipelined requests correctly. */
 export const PIPELINING_SERVERS = /^(nginx|openresty|apache)\b/i;
 
-function coalescingConnector(): buildConnector.connector {
-  const connect = buildConnector({ allowH2: false });
+function coalescingConnector(trust: ConnectionOptions): buildConnector.connector {
+  const connect = buildConnector({ ...trust, allowH2: false } as buildConnector.BuildOptions);
   return (options, done) =>
     connect(options, (...result) => {
       if (result[1]) coalesceWrites(result[1]);
@@ -25,11 +26,13 @@ function coalescingConnector(): buildConnector.connector {
 /** The quick way to small files: many requests on one connection, with no streams. */
 export class HttpPipeline {
   readonly #origin: string;
+  readonly #trust: ConnectionOptions;
   readonly #gate: Gate;
   #pool: Pool | undefined;
   #restUntil = 0;
 
-  constructor(origin: string) {
+  constructor(origin: string, trust: ConnectionOptions) {
+    this.#trust = trust;
     this.#origin = origin;
     this.#gate = new Gate(origin, CONNECTIONS * DEPTH);
   }
@@ -48,7 +51,7 @@ export class HttpPipeline {
   #dispatch(path: string, headers: Record<string, string>, size: number): Promise<Uint8Array | undefined> {
     if (!this.#pool && performance.now() < this.#restUntil) return Promise.resolve(undefined);
     this.#pool ??= new Pool(this.#origin, {
-      connect: coalescingConnector(),
+      connect: coalescingConnector(this.#trust),
       connections: CONNECTIONS,
       pipelining: DEPTH,
       headersTimeout: PATIENCE_MS,

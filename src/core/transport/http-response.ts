@@ -1,8 +1,9 @@
 import { STATUS_CODES } from 'node:http';
 import { pipeline, type Readable, type Transform } from 'node:stream';
 import { createBrotliDecompress, createUnzip, createZstdDecompress } from 'node:zlib';
+import type { Dispatcher } from 'undici';
 import { Failure } from '../errors.ts';
-import { type ByteRange, NoRanges, type RemoteFile } from './transport.ts';
+import { type ByteRange, type Listed, NoRanges, type RemoteFile } from './transport.ts';
 
 export type ResponseHeaders = Readonly<Record<string, string | string[] | undefined>>;
 
@@ -26,6 +27,27 @@ export function statusFailure(origin: string, status: number, headers: ResponseH
 /** Partial content is the file only if its size can be checked. */
 export function carriesFile(status: number, { size }: RemoteFile): boolean {
   return status === 200 || status === 203 || (status > 200 && status < 300 && size !== undefined);
+}
+
+/** Reads the answer to a HEAD. Throws if asking again may get a better one. */
+export function listedFrom(
+  origin: string,
+  name: string,
+  { statusCode, headers }: Dispatcher.ResponseData,
+): Listed | undefined {
+  if (statusCode === 408 || statusCode === 429 || (statusCode >= 500 && statusCode !== 501))
+    throw statusFailure(origin, statusCode, headers);
+  if (statusCode !== 200) return undefined;
+  const size = headers['content-encoding'] === undefined ? Number(headers['content-length']) : NaN;
+  const mtime = Date.parse(String(headers['last-modified']));
+  return {
+    name,
+    kind: 'file',
+    size: Number.isSafeInteger(size) ? size : undefined,
+    mtime: mtime || undefined,
+    // Mirrors behind one name give the same file different tags, so a tag is only the last resort.
+    tag: mtime ? undefined : headers['etag']?.toString(),
+  };
 }
 
 export function rangeHeader({ offset, size }: ByteRange): string {

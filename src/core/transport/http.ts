@@ -1,35 +1,48 @@
-import { Agent, type Dispatcher, interceptors } from 'undici';
+import { posix } from 'node:path';
+import { type Dispatcher, interceptors } from 'undici';
 import type { Login } from '../config/flow-config.ts';
-import { SMALL_FILE_BYTES } from '../disk/entry.ts';
-import { refusal, systemCode } from '../errors.ts';
+import { refusal } from '../errors.ts';
 import { Gate } from './gate.ts';
+import { HttpAgents, mayBeProxied, patiently } from './http-agents.ts';
+import { readIndexPage } from './http-listing.ts';
 import { HttpPipeline, PIPELINING_SERVERS } from './http-pipeline.ts';
-import { carriesFile, checkRange, fileBytes, rangeHeader, statusFailure } from './http-response.ts';
+import {
+  carriesFile,
+  checkRange,
+  fileBytes,
+  listedFrom,
+  rangeHeader,
+  statusFailure,
+} from './http-response.ts';
+import { HttpStore } from './http-store.ts';
+import type { Store } from './store.ts';
 import {
   type ByteRange,
   type ChunkReader,
+  collectSmall,
   encodePath,
+  type Listed,
   type Proof,
   type RemoteFile,
-  tooLong,
   type Transport,
+  type TransportSettings,
 } from './transport.ts';
 
 const SMALL_REQUESTS = 32;
 const STREAMS = 16;
 const MAX_REDIRECTS = 10;
-const TRIES_ON_A_DROPPED_CONNECTION = 3;
 const REMEMBERED = 1000;
 
-export interface HttpSettings {
-  readonly timeoutMs: number;
-  readonly loginFor: (url: URL) => Login | undefined;
+export interface HttpSettings extends TransportSettings {
   /** If given, every request must pass it, redirects included. */
   readonly mayFetch?: ((url: URL) => boolean) | undefined;
 }
 
 interface Server {
   readonly origin: string;
+  readonly caFile: string | undefined;
+  /** Follows redirects. */
+  readonly dispatcher: Dispatcher;
   readonly small: Gate;
   readonly streams: Gate;
   pipeline: HttpPipeline | undefined;
@@ -52,22 +65,20 @@ function authorization(url: URL, login: Login | undefined): string | undefined {
     : `Basic ${Buffer.from(`${user}:${password}`).toString('base64')}`;
 }
 
+/** Every URL that a request went to, its own first. */
+function redirectsOf(context: unknown): readonly URL[] {
+  return (context as { history?: URL[] } | undefined)?.history ?? [];
+}
+
 export class HttpTransport implements Transport {
   readonly #settings: HttpSettings;
-  readonly #agent: Agent;
-  readonly #dispatcher: Dispatcher;
+  readonly #agents: HttpAgents;
   readonly #servers = new Map<string, Server>();
   readonly #bases = new Map<string, Base>();
 
   constructor(settings: HttpSettings) {
     this.#settings = settings;
-    this.#agent = new Agent({ headersTimeout: settings.timeoutMs, bodyTimeout: settings.timeoutMs });
-    const guard: Dispatcher.DispatcherComposeInterceptor = (dispatch) => (options, handler) => {
-      this.#checkAllowed(String(options.origin), options.path);
-      return dispatch(options, handler);
-    };
-    // The redirect interceptor drops the login when a redirect leaves its origin.
-    this.#dispatcher = this.#agent.compose(guard, interceptors.redirect({ maxRedirections: MAX_REDIRECTS }));
+    this.#agents = new HttpAgents(settings);
   }
 
   async read(file: RemoteFile, proof?: Proof): Promise<Uint8Array> {
@@ -100,25 +111,50 @@ export class HttpTransport implements Transport {
     );
   };
 
+  readonly list = (folder: RemoteFile): Promise<Listed[]> => {
+    const base = this.#baseOf(folder.baseUrl);
+    const { origin, streams } = base.server;
+    const path = this.#pathOf(base, folder).replace(/\/?$/, '/');
+    return streams.run(async () => {
+      const { statusCode, headers, body, context } = await this.#request(base, { method: 'GET', path });
+      if (statusCode !== 200) {
+        await body.dump();
+        throw statusFailure(origin, statusCode, headers);
+      }
+      const page = redirectsOf(context).at(-1) ?? new URL(origin + path);
+      const chunks = streams.watch(fileBytes(body, headers, { ...folder, relPath: '' }));
+      return readIndexPage(page, String(headers['content-type']), chunks, this.#settings.timeZone);
+    });
+  };
+
+  readonly stat = (file: RemoteFile): Promise<Listed | undefined> => {
+    const base = this.#baseOf(file.baseUrl);
+    return base.server.small.run(async () => {
+      const answer = await this.#request(base, { method: 'HEAD', path: this.#pathOf(base, file) });
+      await answer.body.dump();
+      return listedFrom(base.server.origin, posix.basename(file.relPath), answer);
+    });
+  };
+
+  readonly storeAt = (url: string): Store => {
+    const { server, headers } = this.#baseOf(url);
+    return new HttpStore(this.#agents.for(server.origin, server.caFile), server.origin, headers);
+  };
+
   async close(): Promise<void> {
     for (const server of this.#servers.values()) server.pipeline?.close();
-    await this.#agent.destroy();
+    await this.#agents.close();
   }
 
   async #readAlone(base: Base, file: RemoteFile): Promise<Uint8Array> {
     const { small } = base.server;
-    const parts: Uint8Array[] = [];
-    let length = 0;
+    let bytes: Uint8Array = new Uint8Array();
     await small.run(() =>
       this.#get(base, file, undefined, async (chunks) => {
-        for await (const chunk of chunks) {
-          if ((length += chunk.length) > SMALL_FILE_BYTES) throw tooLong(file.size);
-          small.progress();
-          parts.push(chunk);
-        }
+        bytes = await collectSmall(small.watch(chunks), file.size);
       }),
     );
-    return Buffer.concat(parts);
+    return bytes;
   }
 
   async #get(
@@ -130,16 +166,17 @@ export class HttpTransport implements Transport {
   ): Promise<void> {
     const { server } = base;
     const asked = range ? { ...base.headers, range: rangeHeader(range) } : base.headers;
-    const request = { origin: server.origin, path: this.#pathOf(base, file), headers: asked, signal };
-    const { statusCode, headers, body, context } = await this.#request({ method: 'GET', ...request });
+    const request = { path: this.#pathOf(base, file), headers: asked, signal };
+    const { statusCode, headers, body, context } = await this.#request(base, { method: 'GET', ...request });
     body.on('error', () => {});
     if (!carriesFile(statusCode, file) && !(range && statusCode === 206)) {
       void body.dump().catch(() => {});
       throw statusFailure(server.origin, statusCode, headers);
     }
-    const redirected = ((context as { history?: unknown[] } | undefined)?.history?.length ?? 0) > 1;
-    if (!redirected && PIPELINING_SERVERS.test(String(headers['server']))) {
-      server.pipeline ??= new HttpPipeline(server.origin);
+    const { origin, caFile, pipeline } = server;
+    const isDirect = !pipeline && redirectsOf(context).length <= 1 && !mayBeProxied(origin);
+    if (isDirect && PIPELINING_SERVERS.test(String(headers['server']))) {
+      server.pipeline = new HttpPipeline(origin, this.#agents.trustFor(origin, caFile));
     }
     try {
       if (range) checkRange(server.origin, statusCode, headers, range);
@@ -149,16 +186,8 @@ export class HttpTransport implements Transport {
     }
   }
 
-  async #request(options: Dispatcher.RequestOptions): Promise<Dispatcher.ResponseData> {
-    for (let tries = 1; ; tries++) {
-      try {
-        return await this.#dispatcher.request(options);
-      } catch (error) {
-        // A server may close an idle connection just as we reuse it.
-        const dropped = ['UND_ERR_SOCKET', 'ECONNRESET', 'EPIPE'].includes(systemCode(error) ?? '');
-        if (!dropped || tries === TRIES_ON_A_DROPPED_CONNECTION) throw error;
-      }
-    }
+  #request({ server, headers }: Base, options: Dispatcher.RequestOptions): Promise<Dispatcher.ResponseData> {
+    return patiently(server.dispatcher, { origin: server.origin, headers, ...options });
   }
 
   #pathOf({ server, prefix }: Base, { relPath, retrievePath }: RemoteFile): string {
@@ -183,9 +212,10 @@ export class HttpTransport implements Transport {
     if (base) return base;
     const url = URL.parse(baseUrl);
     if (!url) throw refusal(`baseUrl is not a valid URL: ${baseUrl}`);
-    const login = authorization(url, this.#settings.loginFor(url));
+    const entry = this.#settings.loginFor(url);
+    const login = authorization(url, entry);
     base = {
-      server: this.#serverAt(url.origin),
+      server: this.#serverAt(url.origin, entry?.details?.get('ca_file')),
       prefix: `${url.pathname}/`.replaceAll(/\/+/g, '/'),
       headers: {
         'user-agent': 'pitcher',
@@ -198,11 +228,19 @@ export class HttpTransport implements Transport {
     return base;
   }
 
-  #serverAt(origin: string): Server {
+  #serverAt(origin: string, caFile: string | undefined): Server {
     let server = this.#servers.get(origin);
     if (server) return server;
+    const guard: Dispatcher.DispatcherComposeInterceptor = (dispatch) => (options, handler) => {
+      this.#checkAllowed(String(options.origin), options.path);
+      return dispatch(options, handler);
+    };
+    // The redirect interceptor drops the login when a redirect leaves its origin.
+    const redirect = interceptors.redirect({ maxRedirections: MAX_REDIRECTS });
     server = {
       origin,
+      caFile,
+      dispatcher: this.#agents.for(origin, caFile).compose(guard, redirect),
       small: new Gate(origin, SMALL_REQUESTS),
       streams: new Gate(origin, STREAMS),
       pipeline: undefined,

@@ -3,19 +3,29 @@ import type { Disk } from '../disk/disk.ts';
 import { refusal } from '../errors.ts';
 import { expandSetting } from '../placement/place.ts';
 import { FileTransport } from './file.ts';
+import { FtpServer } from './ftp.ts';
 import { HttpTransport } from './http.ts';
+import { S3Server } from './s3.ts';
+import { ServerTransport } from './servers.ts';
+import { SftpServer } from './sftp.ts';
 import type { RemoteFile, Transport } from './transport.ts';
 
 /** Chooses the transport for each URL that a flow is told of. */
 export class Transports {
   readonly #http: HttpTransport;
   readonly #file: FileTransport;
+  readonly #servers: ServerTransport;
   readonly #special = new Map<string, Transport>();
 
   constructor(config: FlowConfig, disk: Disk) {
     const { baseDir, path, timeout } = config.options;
     const readable = [...(baseDir === undefined ? [] : [baseDir]), ...path];
-    this.#http = new HttpTransport({ timeoutMs: timeout, loginFor: config.loginFor });
+    const settings = { timeoutMs: timeout, loginFor: config.loginFor };
+    this.#http = new HttpTransport(settings);
+    this.#servers = new ServerTransport(settings, (account) => {
+      const Server = account.scheme === 'sftp' ? SftpServer : account.scheme === 's3' ? S3Server : FtpServer;
+      return new Server(account, settings);
+    });
     this.#file = new FileTransport(
       disk,
       readable.map((folder) => expandSetting(config, folder)),
@@ -31,10 +41,14 @@ export class Transports {
     if (special) return special;
     if (/^https?:/i.test(baseUrl)) return this.#http;
     if (/^file:/i.test(baseUrl)) return this.#file;
-    throw refusal(`cannot fetch from ${baseUrl}: only http, https and file URLs are supported`);
+    if (/^(?:sftp|ftps?|s3):/i.test(baseUrl)) return this.#servers;
+    throw refusal(
+      `cannot fetch from ${baseUrl}: only http, https, sftp, ftp, ftps, s3 and file URLs are supported`,
+    );
   }
 
   close(): Promise<void> {
+    this.#servers.close();
     return this.#http.close();
   }
 }
