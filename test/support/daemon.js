@@ -21,7 +21,7 @@ export async function startDaemon(debianPackage, command, port) {
   return {
     output: () => output,
     async stop() {
-      if (child.exitCode === null && child.signalCode === null) process.kill(-child.pid, 'SIGKILL');
+      if (child.exitCode === null && child.signalCode === null) process.kill(-Number(child.pid), 'SIGKILL');
       await ended;
       for (const stream of [child.stdout, child.stderr]) stream.destroy();
     },

@@ -71,7 +71,10 @@ export function transportConformance(name, open) {
     });
 
     await suite.test('streams a file of unknown size', async () => {
-      assert.deepEqual(await streamed(transport, { ...(await put('unknown', large)), size: undefined }), large);
+      assert.deepEqual(
+        await streamed(transport, { ...(await put('unknown', large)), size: undefined }),
+        large,
+      );
     });
 
     await suite.test('keeps odd names apart, with or without a leading slash', async () => {
@@ -169,7 +172,7 @@ export function transportConformance(name, open) {
           for (const entry of entries.filter(({ kind }) => kind === 'file')) {
             const exact = await transport.stat({ baseUrl, relPath: `to list [1]/${entry.name}` });
             // Apache gives no length for an empty file.
-          assert.equal(exact.size ?? 0, sizeOf(entry.name));
+            assert.equal(exact.size ?? 0, sizeOf(entry.name));
             assert.ok(Math.abs(exact.mtime - Date.now()) < 600_000);
             assert.equal(entry.size ?? exact.size, sizeOf(entry.name));
             assert.ok(Math.abs(entry.mtime - exact.mtime) <= (entry.rough === undefined ? 1000 : 60_000));

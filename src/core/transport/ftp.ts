@@ -171,25 +171,19 @@ export class FtpServer implements FileServer {
 
   /** It finishes work that is under way, so it does not queue behind new work. */
   readonly rename = (from: string, to: string): Promise<void> =>
-    this.#with(
-      'rename a file to',
-      to,
-      async (client, native, home) => void (await client.rename(this.#native(from, home), native)),
-    );
+    this.#with('rename a file to', to, async (client, native, home) => {
+      await client.rename(this.#native(from, home), native);
+    });
 
   readonly makeFolder = (path: string): Promise<void> =>
-    this.#command(
-      'make the folder',
-      path,
-      async (client, native) => void (await client.send(`MKD ${native}`)),
-    );
+    this.#command('make the folder', path, async (client, native) => {
+      await client.send(`MKD ${native}`);
+    });
 
   readonly removeFolder = (path: string): Promise<void> =>
-    this.#command(
-      'remove the folder',
-      path,
-      async (client, native) => void (await client.send(`RMD ${native}`)),
-    );
+    this.#command('remove the folder', path, async (client, native) => {
+      await client.send(`RMD ${native}`);
+    });
 
   close(): void {
     this.#pool.close();
@@ -238,7 +232,10 @@ async function* firstBytes(chunks: AsyncIterable<Uint8Array>, count: number): As
 }
 
 /** On a resumed TLS session the library does not wait for the handshake, and an empty file would end it early. */
-async function* onceSecure(client: Client, chunks: AsyncIterable<Uint8Array> | Uint8Array[]): AsyncIterable<Uint8Array> {
+async function* onceSecure(
+  client: Client,
+  chunks: AsyncIterable<Uint8Array> | Uint8Array[],
+): AsyncIterable<Uint8Array> {
   const socket = client.ftp.dataSocket;
   if (socket instanceof TLSSocket && !socket.getFinished()) await once(socket, 'secureConnect');
   yield* chunks;

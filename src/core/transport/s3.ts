@@ -157,8 +157,10 @@ export class S3Server implements FileServer {
     let uploadId: string | undefined;
     try {
       for await (const body of partsOf(this.#uploads.watch(chunks), partBytes)) {
-        if (tags.length === 0 && body.length < partBytes)
-          return void (await this.#put({ key, body, signal }));
+        if (tags.length === 0 && body.length < partBytes) {
+          await this.#put({ key, body, signal });
+          return;
+        }
         if (body.length === 0) break;
         uploadId ??= (
           await this.#bucket.document(
