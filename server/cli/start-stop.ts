@@ -125,7 +125,8 @@ export class Switchboard implements Disposable {
       const isDecided = (name: string): boolean => {
         const status = now.get(name);
         if (!this.#started.has(name) || status?.state === 'failed') return true;
-        return isLive(status) && status.state !== 'unresponsive' && status.firstAttempt !== 'pending';
+        // A flow holds its lock a moment before it answers.
+        return status?.counts !== undefined && status.firstAttempt !== 'pending';
       };
       const isUp = state?.isUp === true && state.withPump === this.#started.has(PUMP);
       return failure !== undefined || ((isUp || this.started.length === 0) && names.every(isDecided));
