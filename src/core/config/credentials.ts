@@ -2,6 +2,7 @@ import { brokerAt, parseAddress, vhostOf, type Address } from './broker-url.ts';
 import { BadValue, type Findings } from './config-error.ts';
 import type { Broker, Login } from './flow-config.ts';
 import { expandHome, readLines, splitWords, unquoted } from './lines.ts';
+import { suppliedLogins } from './supplied-logins.ts';
 
 interface Entry extends Address {
   readonly details: ReadonlyMap<string, string>;
@@ -47,7 +48,7 @@ function parseEntry(text: string): Entry {
 
 /** The logins of credentials.conf. */
 export class Credentials {
-  readonly #entries: Entry[] = [];
+  readonly #entries: Entry[] = suppliedLogins().map(parseEntry);
   readonly #skipped: string[] = [];
 
   /** All flows share the file, so a bad line stops only those that are left without a login. */

@@ -35,6 +35,7 @@ const PER_FILE_EVENTS = ['after_accept', 'after_work', 'after_post', 'post'];
 export class Activity {
   readonly counts: Counts = { delivered: 0, announced: 0, skipped: 0, failed: 0, bytes: 0 };
   lastError: string | undefined;
+  onDelivered: ((message: Announcement, path: string) => void) | undefined;
   /** Such as `lagging`: the thresholds of its config that the flow is past. */
   concerns: readonly string[] = [];
   readonly #log: Log;
@@ -59,6 +60,7 @@ export class Activity {
   delivered(message: Announcement, path: string): void {
     this.counts.bytes += message.size ?? 0;
     this.#done('delivered', message, path);
+    this.onDelivered?.(message, path);
   }
 
   announced(message: Announcement): void {

@@ -3,6 +3,7 @@ import { pause } from '../async/waiting.ts';
 import type { FlowConfig } from '../config/flow-config.ts';
 import { describe, type Failure, refusal } from '../errors.ts';
 import type { Gatherer } from '../gather/gatherer.ts';
+import { arrivalRecorder } from '../ledger/arrivals.ts';
 import { flowId } from '../ledger/flows.ts';
 import { type Lock, tryLock } from '../ledger/lock.ts';
 import { prune, pruneTraces } from '../ledger/prune.ts';
@@ -96,6 +97,8 @@ export class Flow {
         conditions: new Conditions(log),
         stopping: stopping.signal,
       };
+      if (config.input && !name.startsWith('pump'))
+        context.activity.onDelivered = arrivalRecorder(services.ledger);
       return new Flow(context, await assemble(context), lock, stopping);
     } catch (error) {
       stopping.abort();

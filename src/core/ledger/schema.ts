@@ -153,6 +153,16 @@ export const MIGRATIONS: readonly string[] = [
     PRIMARY KEY (holding, party)
   ) STRICT, WITHOUT ROWID;
 
+  -- The window's history of received files.
+  CREATE TABLE arrivals (
+    number INTEGER PRIMARY KEY,
+    rel_path TEXT NOT NULL,
+    local_path TEXT NOT NULL,
+    sender TEXT,
+    size INTEGER,
+    time INTEGER NOT NULL
+  ) STRICT;
+
   CREATE TABLE users (
     name TEXT PRIMARY KEY COLLATE NOCASE,
     role TEXT NOT NULL,

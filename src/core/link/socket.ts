@@ -3,6 +3,7 @@ import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectTls, TLSSocket } from 'node:tls';
 import type { Broker } from '../config/flow-config.ts';
 import { refusal } from '../errors.ts';
+import { tunnelTo } from './tunnel.ts';
 
 const CONNECT_MS = 10_000;
 
@@ -23,8 +24,16 @@ export async function connectToPump(
   { tls, host, port, fingerprint }: Broker,
   signal?: AbortSignal,
 ): Promise<Socket> {
+  const patience = AbortSignal.any([AbortSignal.timeout(CONNECT_MS), ...(signal ? [signal] : [])]);
+  const tunnel = await tunnelTo(host, port, patience);
   const socket = tls
-    ? connectTls({ host, port, servername: isIP(host) ? undefined : host, rejectUnauthorized: !fingerprint })
+    ? connectTls({
+        host,
+        port,
+        socket: tunnel,
+        servername: isIP(host) ? undefined : host,
+        rejectUnauthorized: !fingerprint,
+      })
     : connect({ host, port });
   const timer = setTimeout(() => socket.destroy(new Error(`no answer from ${host}:${port}`)), CONNECT_MS);
   try {

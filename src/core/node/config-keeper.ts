@@ -23,7 +23,7 @@ interface Kept {
   readonly refused?: boolean;
 }
 
-function stampOf(files: readonly string[]): string {
+export function stampOf(files: readonly string[]): string {
   const stamps = files.map((file) => {
     try {
       const { ino, size, mtimeMs } = statSync(file);
