@@ -1,9 +1,10 @@
-import type { IncomingMessage, Server, ServerResponse } from 'node:http';
+import { type IncomingMessage, type Server, type ServerResponse, STATUS_CODES } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { WebSocketServer } from 'ws';
 import { asFailure, refusal } from '../../src/core/errors.ts';
 import { ENDPOINT, MAILBOX_HEADER, MAX_BODY_BYTES } from '../../src/core/link/protocol.ts';
 import type { Log } from '../../src/core/log.ts';
+import { Admission } from './admission.ts';
 import { BusSession } from './bus-session.ts';
 import type { Hub } from './hub.ts';
 import type { Sender } from './intake.ts';
@@ -22,17 +23,20 @@ export interface FrontParts {
 export class Front {
   readonly #parts: FrontParts;
   readonly #webSockets = new WebSocketServer({ noServer: true, maxPayload: MAX_BODY_BYTES });
+  readonly #admission: Admission;
   readonly #sessions = new Set<BusSession>();
 
   constructor(server: Server, parts: FrontParts) {
     this.#parts = parts;
+    this.#admission = new Admission(server, parts.hub.config, parts.log);
     if (parts.hub.peers) parts.hub.peers.onNewUrl = () => this.#sessions.forEach((each) => each.greet());
     server.on('upgrade', (request, socket, head) => this.#upgrade(request, socket, head));
     server.on('request', (request, response) => {
       this.#route(request, response).catch((error) => {
         const { policy, code, message } = asFailure(error);
         if (code === 401) response.setHeader('www-authenticate', 'Basic realm="pitcher"');
-        if (code === 413) response.setHeader('connection', 'close');
+        if (code === 429) response.setHeader('retry-after', '60');
+        if (code === 413 || code === 401 || code === 429) response.setHeader('connection', 'close');
         if (policy === 'refuse') return reply(response, code ?? 403, message);
         if (!request.socket.destroyed)
           parts.log.warn(`cannot answer ${request.method} ${request.url}: ${message}`);
@@ -49,10 +53,18 @@ export class Front {
     const { tree, hub, offersOf } = this.#parts;
     const [, pathname = '', query = ''] = /^([^?]*)\??(.*)$/s.exec(request.url ?? '') ?? [];
     const reads = request.method === 'GET' || request.method === 'HEAD';
+    // Such a body could be trickled for ever.
+    if (reads && (request.headers['transfer-encoding'] || Number(request.headers['content-length'])))
+      throw refusal('a GET takes no body', 413);
     if (reads && !pathname.startsWith('/.pitcher/')) return tree.servePublic(request, response, pathname);
 
     const user = hub.users.authenticate(request.headers.authorization);
-    if (!user) throw refusal('this needs a login, and the link given is not valid', 401);
+    if (!user)
+      throw refusal(
+        'this needs a login, and the link given is not valid',
+        this.#admission.loginFailed(request),
+      );
+    this.#admission.loggedIn(request);
     const sending = (): TakeOffer => {
       if (user.role === 'subscriber') throw refusal(`${user.name} is a subscriber, and may not send files`);
       return offersOf({ user, mailbox: request.headers[MAILBOX_HEADER]?.toString() });
@@ -76,11 +88,15 @@ export class Front {
     const { authorization } = request.headers;
     const user = hub.users.authenticate(authorization);
     if (!user) {
+      const status = this.#admission.loginFailed(request);
       socket
         .on('error', () => {})
-        .end('HTTP/1.1 401 Unauthorized\r\nconnection: close\r\n\r\n', () => socket.destroy());
+        .end(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\nconnection: close\r\n\r\n`, () =>
+          socket.destroy(),
+        );
       return;
     }
+    this.#admission.loggedIn(request);
     const isStillValid = (): boolean => hub.users.authenticate(authorization) !== undefined;
     this.#webSockets.handleUpgrade(request, socket, head, (webSocket) => {
       const session = new BusSession(webSocket, socket, hub, { user, isStillValid });

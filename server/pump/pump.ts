@@ -1,40 +1,25 @@
-import { once } from 'node:events';
 import { mkdirSync } from 'node:fs';
-import { createServer, type IncomingMessage, type Server, type ServerOptions } from 'node:http';
-import { createServer as createTlsServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import type { PumpConfig } from '../../src/core/config/pump-config.ts';
-import { describe, refusal, systemCode } from '../../src/core/errors.ts';
 import type { FlowContext } from '../../src/core/flow/context.ts';
 import type { Assembly, Flow } from '../../src/core/flow/flow.ts';
 import { NODE, Note } from '../../src/core/ledger/flows.ts';
 import type { Ledger } from '../../src/core/ledger/ledger.ts';
 import { PathRecords } from '../../src/core/ledger/paths.ts';
-import { ENDPOINT } from '../../src/core/link/protocol.ts';
 import { channelOf, type Reach } from '../../src/core/node/feedback.ts';
 import type { Node } from '../../src/core/node/node.ts';
-import { chosenPort, credentialsOf, publicAddress, servesTls } from './address.ts';
+import { chosenPort, publicAddress } from './address.ts';
 import { downstream } from './downstream.ts';
 import { Front } from './front.ts';
 import { Hub } from './hub.ts';
 import { intakeConfig } from './intake-config.ts';
 import { neighbourConfig } from './neighbours.ts';
+import { listen } from './port.ts';
 import { Tree } from './tree.ts';
 import { upstream } from './upstream.ts';
 
-const IDLE_SOCKET_MS = 300_000;
 const URLS_KEPT = 8;
 const NO_REACH: Reach = { direction: 'fills', folders: [], channels: [] };
-
-const SERVER_OPTIONS: ServerOptions = {
-  // An upload may take hours; a socket that goes idle is ended instead.
-  requestTimeout: 0,
-  headersTimeout: 30_000,
-  keepAliveTimeout: 120_000,
-  maxHeaderSize: 64 * 1024,
-  highWaterMark: 2 ** 20,
-  shouldUpgradeCallback: (request: IncomingMessage) => request.url === ENDPOINT.bus,
-};
 
 export interface Pump {
   readonly url: string;
@@ -111,28 +96,6 @@ export async function startPump(node: Node, config: PumpConfig, configDir: strin
     server.close();
     throw error;
   }
-}
-
-async function listen(config: PumpConfig, ledger: Ledger): Promise<Server> {
-  const server = servesTls(config)
-    ? createTlsServer({ ...SERVER_OPTIONS, ...(await credentialsOf(config, ledger)) })
-    : createServer(SERVER_OPTIONS);
-  const { host, port } = config.listen;
-  // Links carry the port, so one that the system chose is kept for as long as it is free.
-  for (const each of new Set([port || (chosenPort(ledger).read() ?? 0), port])) {
-    try {
-      await once(server.listen(each, host), 'listening');
-      break;
-    } catch (error) {
-      const cause =
-        systemCode(error) === 'EADDRINUSE'
-          ? 'another program, or another pump, has that port'
-          : describe(error);
-      if (each === port)
-        throw refusal(`cannot listen on ${host}:${port}: ${cause}. The listen line of pump.conf sets it`);
-    }
-  }
-  return server.setTimeout(IDLE_SOCKET_MS);
 }
 
 /** Returns the pump's recent URLs: announcements made under an earlier one may still be queued. */

@@ -130,18 +130,14 @@ describe('ordering', { concurrency: true }, () => {
     assert.deepEqual([flow.files, flow.givenUp], [['b'], []]);
   });
 
-  test(
-    'a rename that failed still takes away its old name when a newer operation replaces it',
-    { todo: 'the backlog drops the rename' },
-    async (t) => {
-      const flow = await Receiving.start(t);
-      await flow.send(flow.web.offer('a', 'old'));
-      await flow.send(flow.web.offerBy('b', 'new', undefined, { fileOp: { rename: 'a' } }));
-      await flow.send(flow.web.offer('c', 'new', { fileOp: { rename: 'b' } }));
-      await flow.settled();
-      assert.deepEqual(flow.files, ['c']);
-    },
-  );
+  test('a rename that failed still takes away its old name when a newer operation replaces it', async (t) => {
+    const flow = await Receiving.start(t);
+    await flow.send(flow.web.offer('a', 'old'));
+    await flow.send(flow.web.offerBy('b', 'new', undefined, { fileOp: { rename: 'a' } }));
+    await flow.send(flow.web.offer('c', 'new', { fileOp: { rename: 'b' } }));
+    await flow.settled();
+    assert.deepEqual(flow.files, ['c']);
+  });
 
   test('renames and links need no download, here or at the next hop', async (t) => {
     const [relay, end] = await Promise.all([Receiving.start(t, ['strip 1']), Receiving.start(t)]);

@@ -77,6 +77,12 @@ export class Network extends Site {
   }
 }
 
+/** The `Authorization` header of a link. */
+export function loginOf(link) {
+  const { username, password } = new URL(link);
+  return `Basic ${btoa(`${username}:${password}`)}`;
+}
+
 /** A trace's events as `code user route`, in an order that does not depend on timing. */
 export function outcomes({ events }) {
   return events.map(({ code, user, route }) => `${code} ${user} ${route.join('>')}`).sort();

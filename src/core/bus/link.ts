@@ -57,7 +57,9 @@ export class LinkFeed implements Feed {
       .on('open', () => watchForSilence(webSocket, socket, this.#end))
       .on('unexpected-response', (_, { statusCode }) => {
         const denied = refusal(`the pump does not accept the login of ${broker.user}`, 401);
-        this.#end(statusCode === 401 ? denied : `HTTP ${statusCode} where a pump was expected`);
+        this.#end(
+          statusCode === 401 || statusCode === 429 ? denied : `HTTP ${statusCode} where a pump was expected`,
+        );
       })
       .on('message', (data: Buffer) => {
         try {

@@ -23,6 +23,9 @@ export interface PumpConfig extends Pick<Options, 'logLevel' | 'logJson' | 'logR
   readonly deadman: number;
   readonly spoolMax: number;
   readonly retain: number;
+  readonly connectionsMax: number;
+  readonly connectionsPerAddress: number;
+  readonly clientTimeout: number;
   readonly metrics: string | undefined;
   readonly certificate: string | undefined;
   readonly key: string | undefined;

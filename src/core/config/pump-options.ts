@@ -3,7 +3,7 @@ import { DEFAULT_PUMP_PORT } from './broker-url.ts';
 import { BadValue } from './config-error.ts';
 import { setting } from './option-table.ts';
 import { logOptions, queueType } from './options.ts';
-import { duration, list, path, required, size, timeLimit, type ValueType } from './value-types.ts';
+import { count, duration, list, path, required, size, timeLimit, type ValueType } from './value-types.ts';
 
 export interface ListenAddress {
   /** An IPv6 address has no brackets. */
@@ -40,6 +40,15 @@ const webUrl: ValueType<string | undefined> = {
     const url = /^https?:\/\/\S+$/i.test(text) ? URL.parse(text) : null;
     if (url && url.username + url.password + url.search + url.hash === '') return text;
     throw new BadValue('takes an http:// or https:// URL with no login or query');
+  },
+};
+
+const positiveCount: ValueType<number> = {
+  name: count.name,
+  parse(text, previous) {
+    const value = count.parse(text, previous);
+    if (value < 1) throw new BadValue('must be at least 1');
+    return value;
   },
 };
 
@@ -101,6 +110,21 @@ export const pumpOptions = {
     duration,
     604_800_000,
     'How long the pump keeps a file after its arrival. `none` keeps it until the room is needed.',
+  ),
+  connectionsMax: setting(
+    positiveCount,
+    10_000,
+    'The most open connections. Past it, the oldest one with no login is closed.',
+  ),
+  connectionsPerAddress: setting(
+    positiveCount,
+    256,
+    'The most connections with no login from one address. Raise it behind a proxy.',
+  ),
+  clientTimeout: setting(
+    timeLimit,
+    300_000,
+    'A connection is closed after this long with no traffic. The head of a request may take a tenth of it.',
   ),
   queueType,
   metrics: setting(metricsAddress, undefined, 'Serves `/healthz` and `/metrics` there, with no login.'),

@@ -70,8 +70,14 @@ export class Backlog {
       // One of the same time is this very operation, or its copy from another server.
       const isCopy = time === order.time;
       if (isCopy && this.#loaded.has(id)) continue;
-      if (isCopy) this.#work.ended(fromV03(message), REPORT.alreadyHeld, 'it came by another way');
-      else this.#work.ended(fromV03(message), REPORT.superseded, 'superseded');
+      const owed = fromV03(message);
+      if (!isCopy && owed.fileOp?.kind === 'rename') {
+        // It still has its old path to see to.
+        void this.#store(() => this.records.makeDue(id, Date.now()));
+        continue;
+      }
+      if (isCopy) this.#work.ended(owed, REPORT.alreadyHeld, 'it came by another way');
+      else this.#work.ended(owed, REPORT.superseded, 'superseded');
       void this.#context.ledger.commit(() => this.records.remove(id));
     }
   }

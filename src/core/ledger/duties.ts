@@ -82,6 +82,10 @@ export class DutyRecords {
     this.#ledger.run(sql, due, attempts, failingSince, error, id);
   }
 
+  makeDue(id: number, now: number): void {
+    this.#ledger.run('UPDATE duties SET due = ? WHERE id = ?', now, id);
+  }
+
   makeAllDue(now: number): void {
     const sql = 'UPDATE duties SET due = ? WHERE flow = ? AND stage = ? AND due > ?';
     this.#ledger.run(sql, now, ...this.#scope, now);
