@@ -27,7 +27,7 @@ test('a link is plain only on loopback', () => {
   assert.throws(() => parse('pitcher://a:b@example.org/?fp=abcd'), /64 hex digits/);
 });
 
-test('a link reads back as it was written', () => {
+test('a link reads back as it was written', async () => {
   const text = fc.string({ unit: 'grapheme', minLength: 1 });
   const link = fc.record({
     user: text,
@@ -37,7 +37,7 @@ test('a link reads back as it was written', () => {
     tls: fc.constant(true),
     fingerprint: fc.constantFrom(undefined, FINGERPRINT),
   });
-  fc.assert(
+  await fc.assert(
     fc.property(link, (given) => assert.partialDeepStrictEqual(parse(formatLink(given)), { ...given })),
     { seed: 1 },
   );

@@ -297,7 +297,7 @@ test('docs/options.md is current (npm run docs)', () => {
   assert.equal(readFileSync(new URL('../../docs/options.md', import.meta.url), 'utf8'), optionsPage());
 });
 
-test('any lines give a usable config or a ConfigError', () => {
+test('any lines give a usable config or a ConfigError', async () => {
   const working = Object.keys(flowOptions).filter((name) =>
     ['works', 'directive'].includes(flowOptions[name].status),
   );
@@ -336,5 +336,5 @@ test('any lines give a usable config or a ConfigError', () => {
       return error instanceof ConfigError && error.problems.every((problem) => problem.includes('.conf'));
     }
   });
-  fc.assert(property, { seed: 1, numRuns: Number(process.env.RUNS ?? 500) });
+  await fc.assert(property, { seed: 1, numRuns: Number(process.env.RUNS ?? 500) });
 });

@@ -285,7 +285,7 @@ const announcement = record(
   ['pubTime', 'baseUrl', 'relPath'],
 );
 
-test('any announcement survives either format and the ledger', () => {
+test('any announcement survives either format and the ledger', async () => {
   const property = fc.property(announcement, word, (message, value) => {
     for (const output of [V03, V02]) {
       const wire = encode(message, output);
@@ -295,10 +295,10 @@ test('any announcement survives either format and the ledger', () => {
     const inline = { ...message, content: { encoding: 'utf-8', value } };
     assert.deepEqual(fromV03(toV03(inline)), inline);
   });
-  fc.assert(property, RUNS);
+  await fc.assert(property, RUNS);
 });
 
-test('any value in any member is refused with a cause, or can be stored and sent on', () => {
+test('any value in any member is refused with a cause, or can be stored and sent on', async () => {
   const names = [
     'pubTime',
     'relPath',
@@ -336,5 +336,5 @@ test('any value in any member is refused with a cause, or can be stored and sent
       }
     },
   );
-  fc.assert(property, { ...RUNS, numRuns: 3000 });
+  await fc.assert(property, { ...RUNS, numRuns: 3000 });
 });

@@ -48,11 +48,11 @@ test('timeOrder ignores how a time is written, and sees a nanosecond', () => {
   assert.equal(timeOrder('20270105T155105.000887715816'), '20270105T155105.000887715');
 });
 
-test('microseconds survive, and sort as they did', () => {
+test('microseconds survive, and sort as they did', async () => {
   const micros = fc.integer({ min: -2e15, max: 4e15 });
   const property = fc.property(micros, micros, (a, b) => {
     assert.equal(Math.round(parseTime(formatTime(a)) * 1000), a);
     assert.equal(timeOrder(formatTime(a)) < timeOrder(formatTime(b)), a < b);
   });
-  fc.assert(property, { seed: 1, numRuns: 1000 });
+  await fc.assert(property, { seed: 1, numRuns: 1000 });
 });

@@ -25,12 +25,12 @@ test('wildcards stand for whole levels', () => {
   }
 });
 
-test('any pattern matches as the definition says', () => {
+test('any pattern matches as the definition says', async () => {
   const list = (...words) => fc.array(fc.constantFrom(...words), { maxLength: 7 });
   const property = fc.property(list('a', 'b', '*', '#'), list('a', 'b'), (words, levels) => {
     assert.equal(topicMatcher(words.join('.'))(levels.join('.')), byDefinition(words, levels));
   });
-  fc.assert(property, { seed: 2, numRuns: 5000 });
+  await fc.assert(property, { seed: 2, numRuns: 5000 });
 });
 
 test('many # do not make matching exponential', () => {

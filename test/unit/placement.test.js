@@ -159,7 +159,7 @@ test('fixed roots and settings need no message', () => {
   assert.equal(expandSetting(config, '${PBD}/${YYYY}/${SOURCE}', Date.UTC(2024, 5)), '/www/2024/anonymous');
 });
 
-test('whatever a message holds, it is placed inside the root or refused', () => {
+test('whatever a message holds, it is placed inside the root or refused', async () => {
   const unit = fc.constantFrom(
     '/',
     '/',
@@ -217,7 +217,7 @@ test('whatever a message holds, it is placed inside the root or refused', () => 
           return error instanceof Failure && error.policy === 'refuse';
         }
       });
-      fc.assert(property, { seed: 1, numRuns: Number(process.env.RUNS ?? 500) });
+      await fc.assert(property, { seed: 1, numRuns: Number(process.env.RUNS ?? 500) });
     }
   }
 });

@@ -51,7 +51,7 @@ for (const [pattern, message] of [
     assert.throws(() => translateRegex(pattern, 'match'), { message }));
 }
 
-test('any pattern is translated or refused, and its needle is in every match', () => {
+test('any pattern is translated or refused, and its needle is in every match', async () => {
   const token = fc.constantFrom(...'a b ab . * ? + {,2} ( ) (?i: (?! | [ ] ^ $ \\ \\b'.split(' '));
   const subject = fc.string({ unit: fc.constantFrom('a', 'b', 'A'), maxLength: 5 });
   const property = fc.property(fc.array(token, { maxLength: 7 }), subject, (tokens, text) => {
@@ -62,5 +62,5 @@ test('any pattern is translated or refused, and its needle is in every match', (
       return error instanceof BadValue;
     }
   });
-  fc.assert(property, { seed: 1, numRuns: 3000 });
+  await fc.assert(property, { seed: 1, numRuns: 3000 });
 });
