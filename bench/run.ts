@@ -5,12 +5,15 @@ import { describe } from '../src/core/errors.ts';
 import { type Rig, startRig } from './rig.ts';
 import { markdown, type Row } from './table.ts';
 import { drain } from './workloads/drain.ts';
+import { hops } from './workloads/hops.ts';
 import { large } from './workloads/large.ts';
 import { latency } from './workloads/latency.ts';
 import { memory } from './workloads/memory.ts';
 import { post } from './workloads/post.ts';
 import { pump } from './workloads/pump.ts';
+import { reports } from './workloads/reports.ts';
 import { shovel } from './workloads/shovel.ts';
+import { trace } from './workloads/trace.ts';
 import { tree } from './workloads/tree.ts';
 
 const WORKLOADS: Record<string, (rig: Rig) => Promise<Row[]>> = {
@@ -22,6 +25,9 @@ const WORKLOADS: Record<string, (rig: Rig) => Promise<Row[]>> = {
   large,
   tree,
   memory,
+  reports,
+  hops,
+  trace,
 };
 const NAMES = Object.keys(WORKLOADS);
 

@@ -34,6 +34,10 @@ export function compare<Metric extends string>(
   };
 }
 
+export function atMost(label: string, ours: number, limit: number): Row {
+  return { label, ours, target: `≤ ${limit}`, met: ours <= limit };
+}
+
 function figure(value: number): string {
   return value.toLocaleString(
     'en',

@@ -1,53 +1,17 @@
-import { on } from 'node:events';
-import { mkdirSync, mkdtempSync, renameSync, watch } from 'node:fs';
+import { mkdirSync, mkdtempSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { subscribeConfig } from '../download.ts';
-import { hasSize, makeSmallFiles, type Sample, verifyFiles } from '../files.ts';
+import { makeSmallFiles } from '../files.ts';
+import { timeRenames, WARM_UP_RENAMES } from '../renames.ts';
 import type { Rig } from '../rig.ts';
 import type { Side } from '../side.ts';
 import { FOR_LATENCY } from '../sr3.ts';
 import { compare, type Row } from '../table.ts';
 import { interleave, percentile, startClock } from '../trials.ts';
 
-const WARM_UP_RENAMES = 20;
 /** sr3 gives no sign that it is watching. */
 const START_MS = 3000;
-const TIMEOUT_MS = 60_000;
-
-interface Folders {
-  readonly staging: string;
-  readonly outbox: string;
-  readonly inbox: string;
-}
-
-async function timeRename({ staging, outbox, inbox }: Folders, { relPath, size }: Sample): Promise<number> {
-  const name = basename(relPath);
-  const watcher = watch(inbox);
-  try {
-    const changes = on(watcher, 'change', { signal: AbortSignal.timeout(TIMEOUT_MS) });
-    const start = performance.now();
-    renameSync(join(staging, relPath), join(outbox, name));
-    while (!hasSize(join(inbox, name), size)) await changes.next();
-    return performance.now() - start;
-  } finally {
-    watcher.close();
-  }
-}
-
-async function timeRenames(folders: Folders, samples: readonly Sample[]): Promise<number[]> {
-  const times: number[] = [];
-  for (const [index, sample] of samples.entries()) {
-    times.push(await timeRename(folders, sample));
-    // Uneven pauses keep the renames out of step with any polling.
-    await sleep(10 + ((index * 13) % 31));
-  }
-  await verifyFiles(
-    folders.inbox,
-    samples.map((sample) => ({ ...sample, relPath: basename(sample.relPath) })),
-  );
-  return times;
-}
 
 async function trial(rig: Rig, side: Side): Promise<Record<'p50' | 'p99' | 'idleP99' | 'idleFirst', number>> {
   const home = rig.folder();

@@ -1,19 +1,17 @@
 import { join } from 'node:path';
-import { freePort } from '../../test/support/ports.js';
 import { type Download, drainQueue, timeDownload } from '../download.ts';
 import { makeSmallFiles, type Sample } from '../files.ts';
-import { pitcher, runPitcher, startPitcher, writeConfig } from '../pitcher.ts';
+import { pitcher, startPitcher } from '../pitcher.ts';
+import { startBenchPump } from '../pumps.ts';
 import type { Rig } from '../rig.ts';
 import type { Running } from '../side.ts';
 import { compare, type Row } from '../table.ts';
 import { interleave } from '../trials.ts';
 
 async function drainPump(rig: Rig, samples: readonly Sample[]): Promise<Download> {
-  const pumpHome = rig.folder();
-  writeConfig(pumpHome, 'pump', `listen 127.0.0.1:${await freePort()}`);
-  await using server = await startPitcher(pumpHome, ['--server']);
-  const sourceLink = await runPitcher(pumpHome, ['user', 'add', 'alice', '--role', 'source']);
-  const subscriberLink = await runPitcher(pumpHome, ['user', 'add', 'bob', '--role', 'subscriber']);
+  await using server = await startBenchPump(rig, 'hub');
+  const sourceLink = await server.link('alice', 'source');
+  const subscriberLink = await server.link('bob', 'subscriber');
 
   const home = rig.folder();
   const inbox = join(home, 'inbox');
