@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { Network } from '../support/network.js';
 import { textOf, until } from '../support/pitcher.js';
 import { startProxy } from '../support/proxy.js';
@@ -39,7 +39,7 @@ test('through kills and cut links over three pumps, nothing is lost and every tr
     proxy.restore();
   };
   const faults = [...[watch, first, middle, last, ...subscribers].map(kill), cut(up), cut(down)];
-  const plan = fc.sample(fc.nat(300), { seed: 3, numRuns: ROUNDS });
+  const plan = await fc.sample(fc.nat(300), { seed: 3, numRuns: ROUNDS });
   const names = [];
   for (const [round, delay] of plan.entries()) {
     for (let index = 0; index < FILES_A_ROUND; index++)

@@ -116,7 +116,7 @@ describe("the pump's port", { concurrency: 3 }, () => {
     ]) {
       const clients = [];
       for (let count = 0; count < 12; count++) clients.push(await openSocket(t, pump.port));
-      await until(`${kept} to be left`, () => clients.filter(({ closed }) => !closed).length === kept);
+      await until('the rest to be closed', () => clients.filter(({ closed }) => !closed).length === kept);
     }
     const [alice, bob] = await Promise.all([net.source(crowded, 'alice'), net.subscriber(crowded, 'bob')]);
     await alice.post('--wait', alice.file('a'));

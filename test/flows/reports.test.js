@@ -4,9 +4,10 @@ import { mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { WebSocket } from 'ws';
-import { startDataServer } from '../support/data-server.js';
+import { DataServer } from '../support/data-server.js';
 import { assertHas, loginOf, Network, outcomes } from '../support/network.js';
 import { filesIn, textOf, until, write } from '../support/pitcher.js';
+import { startProxy } from '../support/proxy.js';
 
 /** A client of the pump's bus that says what the test tells it to. */
 async function openBus(t, pump, link) {
@@ -94,9 +95,27 @@ describe('reports', { concurrency: 3 }, () => {
     assertHas(await alice.traced('alice/a', 'delivered'), '499 bob hub', '201 bob hub');
   });
 
+  test('a re-post sends no bytes to a pump that holds them', async (t) => {
+    const net = new Network(t);
+    const pump = await net.pump('hub', 'deadman 0.1s');
+    const [alice, bob, proxy] = await Promise.all([
+      net.source(pump, 'alice'),
+      net.subscriber(pump, 'bob'),
+      startProxy(t, pump.port),
+    ]);
+    await bob.process.stop();
+    alice.configure(proxy.via(alice.link));
+    await alice.post(alice.file('a', 'these very bytes'));
+    await alice.traced('alice/a', 'overdue');
+    void proxy.cutAt('these very bytes');
+    assert.match(await alice.home.ok('repost', '--overdue'), /posted 1 of 1 file again/);
+    await bob.restart();
+    await alice.traced('alice/a', 'delivered');
+  });
+
   test('a pull that the pump may not make, or gives up on, is never a success', async (t) => {
     const net = new Network(t);
-    const [pump, web] = await Promise.all([net.pump(), startDataServer(t)]);
+    const [pump, web] = await Promise.all([net.pump(), DataServer.start(t)]);
     const alice = await net.source(pump, 'alice', `post_baseUrl ${web.url}`);
     assert.equal((await alice.tryPost(alice.file('a'))).code, 1);
     assert.match((await alice.traced('alice/a', 'failed')).events[0].message, /may not pull from/);

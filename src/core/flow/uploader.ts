@@ -126,7 +126,7 @@ export class Uploader implements Announcer {
     if (!carriesData(message)) return this.#offers.announce(body, 'attached');
     if (!this.#settings.sendsBytes) return this.#offers.announce(body, 'pull');
     const size = message.size ?? (await this.#context.disk.inspect(path))?.size ?? 0;
-    return this.#offers.upload(body, { path, size });
+    return this.#offers.upload(body, { path, size }, message.extra?.['repost'] === true);
   }
 
   async #hasChanged({ path, message: { identity, size } }: Duty): Promise<boolean> {

@@ -97,7 +97,11 @@ export class PostPass {
     if (before !== undefined) throw refusal(`it has changed since it was posted with the id ${key}`, 409);
     const record =
       key === undefined ? undefined : (): void => this.#keys.set(key, relPath, description.content);
-    await this.#source.announce(address, description, { id: key, key, record });
+    await this.#source.announce(address, description, {
+      id: key,
+      extra: key === undefined ? undefined : { key },
+      record,
+    });
   }
 
   async #guard(path: string, work: () => Promise<void>): Promise<void> {

@@ -33,8 +33,8 @@ export interface Address {
 
 export interface Posting {
   readonly id?: string | undefined;
-  /** The `--id` that the user gave, which travels with every re-post too. */
-  readonly key?: string | undefined;
+  /** More members for the announcement. */
+  readonly extra?: Announcement['extra'];
   readonly record?: (() => void) | undefined;
 }
 
@@ -120,7 +120,7 @@ export class Source {
   async #submit(
     address: Address,
     members: Members,
-    { id, key, record }: Posting,
+    { id, extra, record }: Posting,
     entry: Entry | undefined,
   ): Promise<boolean> {
     const { localPath, baseUrl, relPath } = address;
@@ -140,7 +140,7 @@ export class Source {
       source,
       id: id ?? randomUUID(),
       rename: rename?.endsWith('/') ? rename + basename(localPath) : rename,
-      extra: key === undefined ? undefined : { key },
+      extra,
       ...members,
     };
     // The time names the version even when it does not travel.

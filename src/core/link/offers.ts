@@ -61,10 +61,14 @@ export class Offers {
     return this.#batches.add({ message, carriage, file: undefined });
   }
 
-  async upload(message: string, file: LocalFile): Promise<Receipt> {
-    if (file.size <= SMALL_FILE_BYTES) return this.#batches.add({ message, carriage: 'attached', file });
-    const receipt = await this.announce(message, 'ask');
-    return receipt.code === CODE.sendBytes ? this.#streams.add([message, file]) : receipt;
+  /** A small file goes unasked, to save a round trip, unless the pump is likely to hold it. */
+  async upload(message: string, file: LocalFile, isLikelyHeld = false): Promise<Receipt> {
+    const isSmall = file.size <= SMALL_FILE_BYTES;
+    const receipt = isSmall && !isLikelyHeld ? undefined : await this.announce(message, 'ask');
+    if (receipt && receipt.code !== CODE.sendBytes) return receipt;
+    return isSmall
+      ? this.#batches.add({ message, carriage: 'attached', file })
+      : this.#streams.add([message, file]);
   }
 
   /** Files are read only now, so that those still waiting take no memory. */

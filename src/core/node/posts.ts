@@ -93,7 +93,9 @@ export function repost(
         ...source.addressOf(localPath, dirname(localPath)),
         relPath: relPath.slice(relPath.indexOf('/') + 1),
       };
-      await source.announce(address, await source.describe(localPath, 'file'), { key: key ?? undefined });
+      await source.announce(address, await source.describe(localPath, 'file'), {
+        extra: { repost: true, key: key ?? undefined },
+      });
     };
     for (const each of posts) {
       await inFlight.atMost(REPOST_WINDOW);
