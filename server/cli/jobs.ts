@@ -35,7 +35,7 @@ export function defineJobs(jobs: Command, call: () => Invocation): void {
     .argument('<ID>', ID)
     .addOption(new Option('--ran [JOB-ID]', 'it was submitted').conflicts(['notRun', 'drop']))
     .addOption(new Option('--not-run', 'it was not: submit it now').conflicts('drop'))
-    .option('--drop', 'mark it failed, and submit nothing')
+    .option('--drop', 'mark it failed, and submit nothing; also for a pending job')
     .action(async (id: string, { ran, notRun, drop }: { ran?: string | true; notRun?: true; drop?: true }) =>
       (await commands()).resolve(call(), id, ran ? { ran } : notRun ? 'not run' : drop && 'drop'),
     );

@@ -24,8 +24,8 @@ export async function startSlurm() {
   const { username } = userInfo();
 
   /** The environment of a client that looks for the controller on this port. */
-  function envFor(controllerPort, messageTimeout = 10) {
-    const file = join(dir, `slurm-${controllerPort}.conf`);
+  function envFor(controllerPort = port, messageTimeout = 10) {
+    const file = join(dir, `slurm-${controllerPort}-${messageTimeout}.conf`);
     writeFileSync(
       file,
       `ClusterName=test
@@ -59,7 +59,7 @@ export async function startSlurm() {
     return { ...process.env, SLURM_CONF: file };
   }
 
-  const env = envFor(port);
+  const env = envFor();
   const children = [];
   function launch(...words) {
     // setpriv has the kernel end the server when this process ends, however that happens.

@@ -1,6 +1,7 @@
 import { InFlight } from '../async/in-flight.ts';
 import { waitAtMost } from '../async/waiting.ts';
 import { asFailure } from '../errors.ts';
+import type { JobStage } from '../jobs/stage.ts';
 import type { Announcement } from '../message/announcement.ts';
 import type { Placement } from '../placement/place.ts';
 import type { Hooks } from '../plugins/hooks.ts';
@@ -33,6 +34,7 @@ export interface Stages {
   readonly receiver: Receiver | undefined;
   readonly announcer: Announcer | undefined;
   readonly reporter?: Reporter | undefined;
+  readonly jobs?: Pick<JobStage, 'add'> | undefined;
   readonly hooks?: Hooks | undefined;
   /** A pump's way to report a file that is in place. Joins the commit group of the outcome. */
   readonly accepted?: (message: Announcement, placement: Placement) => void;
@@ -144,7 +146,7 @@ export class Pipeline {
 
   async #carryOut(task: Task, placement: Placement, turn: Turn, key: string | undefined): Promise<Outcome> {
     const { ledger, config } = this.#context;
-    const { receiver, announcer, reporter, accepted, hooks } = this.#stages;
+    const { receiver, announcer, reporter, accepted, hooks, jobs } = this.#stages;
     const duplicate = key !== undefined && this.#duplicates.has(key);
     const received: Received | undefined = duplicate
       ? undefined
@@ -164,6 +166,9 @@ export class Pipeline {
       accepted?.(next, placement);
     }
     if (!(accepted && inPlace)) reporter?.report(task.message, CODE_OF[outcome], outcome);
+    // The one place where a file is known to be complete and verified.
+    if (placement.job && inPlace && received?.stamp !== undefined && carriesData(task.message))
+      jobs?.add(placement.job, task.message, placement.path, received.stamp);
     for (const [path, state] of received?.states ?? []) this.backlog.settle(path, state);
     await ledger.commit(() => {
       for (const [path, state] of received?.states ?? []) receiver?.records.set(path, state);

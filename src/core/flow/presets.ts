@@ -1,10 +1,12 @@
 import { hostname } from 'node:os';
-import type { Broker, Output } from '../config/flow-config.ts';
+import { type Broker, jobsOf, type Output } from '../config/flow-config.ts';
 import type { Gatherer } from '../gather/gatherer.ts';
 import { type FeedSource, QueueGatherer } from '../gather/queue.ts';
 import { Source } from '../gather/source.ts';
 import { VipGatherer } from '../gather/vip.ts';
 import { recipeNote } from '../ledger/flows.ts';
+import type { JobStage } from '../jobs/stage.ts';
+import { hasOpenJobs } from '../ledger/jobs-list.ts';
 import { Placer } from '../placement/place.ts';
 import type { Hooks } from '../plugins/hooks.ts';
 import type { Reporter } from '../tracking/report.ts';
@@ -43,6 +45,12 @@ export async function assemble(context: FlowContext): Promise<Assembly> {
   const sr3Reports =
     reportOutput &&
     new Outbox(context, reportOutput, await amqpOpener(context, reportOutput.broker), 'sr3 reports');
+  const announcer = output && (await announcerFor(context, output));
+  const reporter = together(
+    link,
+    sr3Reports && sr3Reporter(sr3Reports, hostname(), reportOutput.broker.user),
+  );
+  const jobs = transports && (await jobStage(context, reporter));
   return {
     hooks,
     place: hooks
@@ -51,8 +59,9 @@ export async function assemble(context: FlowContext): Promise<Assembly> {
     receiver:
       transports &&
       new Receiver(context, { transportFor: ({ message }) => transports.for(message), exclusive: false }),
-    announcer: output && (await announcerFor(context, output)),
-    reporter: together(link, sr3Reports && sr3Reporter(sr3Reports, hostname(), reportOutput.broker.user)),
+    announcer,
+    reporter,
+    jobs,
     gather:
       gather && options.vip.length > 0
         ? (pipeline) => new VipGatherer(context, () => gather(pipeline))
@@ -60,6 +69,7 @@ export async function assemble(context: FlowContext): Promise<Assembly> {
     hasReported: () =>
       (!options.report || (link?.reports.isEmpty() ?? true)) && (sr3Reports?.isDrained() ?? true),
     close: async () => {
+      await jobs?.stop();
       link?.lost(new Error('the flow stopped'));
       await Promise.all([transports?.close(), sr3Reports?.stop()]);
     },
@@ -69,6 +79,12 @@ export async function assemble(context: FlowContext): Promise<Assembly> {
 export async function amqpOpener({ log }: FlowContext, broker: Broker): Promise<OpenBus> {
   const { openAmqp } = await import('../bus/amqp.ts');
   return (stop) => openAmqp(broker, (text) => log.warn(text), stop);
+}
+
+async function jobStage(context: FlowContext, reporter: Reporter | undefined): Promise<JobStage | undefined> {
+  const { config, ledger, id } = context;
+  if (config.options.dry_run || (jobsOf(config).length === 0 && !hasOpenJobs(ledger, id))) return undefined;
+  return new (await import('../jobs/stage.ts')).JobStage(context, reporter);
 }
 
 function together(one: Reporter | undefined, other: Reporter | undefined): Reporter | undefined {

@@ -19,6 +19,8 @@ export interface Received {
   /** To be recorded with the outcome. */
   readonly states: readonly (readonly [path: string, state: PathState])[];
   readonly verified?: Verified | undefined;
+  /** The state of what is now at the path. */
+  readonly stamp?: string | undefined;
   /** The ledger has no record of this content at this path. */
   readonly isNews?: boolean;
 }
@@ -78,6 +80,7 @@ export class Receiver {
       outcome: effect.outcome,
       states,
       verified: effect.verified,
+      stamp: effect.stamp,
       isNews: previous?.content !== content,
     };
   }

@@ -43,6 +43,7 @@ export class JobDesk {
 
   constructor(services: Services, config: FlowConfig, signal: AbortSignal) {
     const { ledger } = services;
+    if (config.options.dry_run) throw refusal(`${config.name} has dry_run on, so it submits no jobs`);
     this.#services = services;
     this.#config = config;
     this.#signal = signal;
@@ -85,13 +86,16 @@ export class JobDesk {
     return this.#runAgain(latest);
   }
 
-  /** Settles an `unknown` job. What the scheduler shows outranks a claim that it did not run. */
+  /** Settles an `unknown` job, or drops a waiting one. What the scheduler shows outranks a claim that it did not run. */
   async resolve(engineId: string, resolution: Resolution | undefined): Promise<JobRow> {
     const row = this.#named(engineId);
-    if (row.state !== 'unknown')
+    // A pending job with no hold may be on its way to the scheduler.
+    const canDrop = row.state === 'pending' && (row.spec.hold || row.tries === 0);
+    if (row.state !== 'unknown' && !(canDrop && resolution === 'drop'))
       throw refusal(`job ${engineId} is ${row.state}, so there is nothing to resolve`);
     if (resolution === 'drop') {
-      await this.#records.close(row, 'failed', 'it was dropped by hand');
+      if (!(await this.#records.close(row, 'failed', 'it was dropped by hand')))
+        throw refusal(`job ${engineId} was submitted just now`);
     } else if (typeof resolution === 'object') {
       if (resolution.ran === true) await this.#records.close(row, 'released', null);
       else await this.#records.store(row.id, resolution.ran, 'released');

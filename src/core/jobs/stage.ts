@@ -3,38 +3,34 @@ import { type JobSpec, type SchedulerName, SCHEDULERS } from '../config/job-line
 import type { FlowContext } from '../flow/context.ts';
 import { JobRecords, type JobRow } from '../ledger/jobs.ts';
 import type { Announcement } from '../message/announcement.ts';
+import { REPORT, type Reporter } from '../tracking/report.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { rememberConfig } from './notes.ts';
 import { messagesOf, requestOf } from './request.ts';
 
-const STARTED = 210;
-const NOT_STARTED = 510;
 const TELL_AT_ONCE = 500;
-
-/** Joins the current commit group. */
-type Report = (message: Announcement, code: number, text: string) => void;
 
 function verdict({ state, spec, jobId, error }: JobRow): [code: number, text: string] {
   if (state === 'released')
     return [
-      STARTED,
+      REPORT.jobStarted,
       `${spec.scheduler} job ${jobId ?? 'of unknown ID'}${error === null ? '' : ` (${error})`}`,
     ];
-  return [NOT_STARTED, `${spec.scheduler} job ${state}: ${error}`];
+  return [REPORT.jobFailed, `${spec.scheduler} job ${state}: ${error}`];
 }
 
 /** A flow's jobs. Deliveries only write rows here, so they never wait for a scheduler. */
 export class JobStage {
   readonly #context: FlowContext;
-  readonly #report: Report;
+  readonly #reporter: Reporter | undefined;
   readonly #records: JobRecords;
   readonly #dispatchers = new Map<SchedulerName, Dispatcher>();
   #telling = false;
 
-  constructor(context: FlowContext, report: Report) {
+  constructor(context: FlowContext, reporter: Reporter | undefined) {
     const { ledger, id, config, conditions } = context;
     this.#context = context;
-    this.#report = report;
+    this.#reporter = reporter;
     this.#records = new JobRecords(ledger, id);
     rememberConfig(ledger, id, config);
     const named = new Set(jobsOf(config).map((job) => job.scheduler));
@@ -47,6 +43,7 @@ export class JobStage {
       };
       this.#dispatchers.set(name, new Dispatcher(name, { ...context, onRound }));
     }
+    this.#tell();
   }
 
   /** Records the job of a file that is in place, within the current commit group. */
@@ -57,7 +54,7 @@ export class JobStage {
     if (earlier && earlier.checksum !== job.checksum) {
       const reason = `no job: the key ${job.clientId} was used for other content`;
       log.error(`${path}: ${reason}`);
-      return this.#report(message, NOT_STARTED, reason);
+      return this.#reporter?.report(message, REPORT.jobFailed, reason);
     }
     ledger
       .commit(() => this.#records.ask(job))
@@ -79,8 +76,8 @@ export class JobStage {
     this.#telling = true;
     const told = rows.map((row) => {
       const [code, text] = verdict(row);
-      this.#context.log.write(code === STARTED ? 'info' : 'error', `${row.path}: ${text}`);
-      for (const message of messagesOf(row)) this.#report(message, code, text);
+      this.#context.log.write(code === REPORT.jobStarted ? 'info' : 'error', `${row.path}: ${text}`);
+      for (const message of messagesOf(row)) this.#reporter?.report(message, code, text);
       return this.#records.markTold(row);
     });
     void Promise.allSettled(told).then(() => (this.#telling = false));

@@ -33,3 +33,10 @@ export function listJobs(ledger: Ledger, { flow, state, id }: JobFilter = {}): L
     ORDER BY jobs.id`;
   return ledger.all(sql, flow ?? null, state ?? null, id ?? null);
 }
+
+/** Whether a flow has jobs to submit or to report, whatever its config now says. */
+export function hasOpenJobs(ledger: Ledger, flow: number): boolean {
+  const sql = `SELECT 1 FROM jobs INDEXED BY jobs_open WHERE flow = ?1 AND state IN ('pending', 'held')
+    UNION ALL SELECT 1 FROM jobs INDEXED BY jobs_untold WHERE flow = ?1 AND untold LIMIT 1`;
+  return ledger.get(sql, flow) !== undefined;
+}

@@ -25,6 +25,11 @@ export interface Post extends NewPost {
   readonly due: number;
 }
 
+// A job can be run again, and then the latest word counts.
+const HEAR = `INSERT INTO events VALUES (?, ?, ?, ?, ?)
+  ON CONFLICT DO UPDATE SET time = excluded.time, text = excluded.text
+  WHERE code IN (${REPORT.jobStarted}, ${REPORT.jobFailed}) AND excluded.time > time AND excluded.text != text`;
+
 export const POST_COLUMNS =
   'number, flow, id, rel_path AS relPath, local_path AS localPath, key, deadman, posted, state, due';
 
@@ -71,7 +76,7 @@ export class PostRecords {
       }
       const post = this.#find(id, relPath);
       if (post === undefined) continue;
-      this.#ledger.run('INSERT OR IGNORE INTO events VALUES (?, ?, ?, ?, ?)', post, voice, code, time, text);
+      this.#ledger.run(HEAR, post, voice, code, time, text);
       this.#ledger.run('UPDATE posts SET state = NULL WHERE number = ? AND state NOT NULL', post);
     }
   }

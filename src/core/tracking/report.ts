@@ -7,6 +7,7 @@ export const REPORT = {
   pulled: 200,
   delivered: 201,
   accepted: 202,
+  jobStarted: 210,
   alreadyHeld: 304,
   refused: 403,
   filteredOut: 404,
@@ -15,6 +16,7 @@ export const REPORT = {
   superseded: 410,
   tooLarge: 413,
   abandoned: 499,
+  jobFailed: 510,
 } as const;
 
 const SUCCESSES: readonly number[] = [
