@@ -76,6 +76,11 @@ function define(program: Command, call: () => Invocation): void {
     .description('show the state of every flow')
     .option('--watch', 'keep it up to date')
     .action(async ({ watch }: { watch?: boolean }) => (await import('./status.ts')).status(call(), watch));
+  program
+    .command('ui')
+    .description("show the desktop app's window in a browser on this computer")
+    .option('--port <PORT>', 'listen on this loopback port, not on any free one', Number, 0)
+    .action(async ({ port }: { port: number }) => (await import('./ui.ts')).ui(call(), port));
   defineTracing(program, call);
   program
     .command('retry')

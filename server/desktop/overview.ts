@@ -1,0 +1,126 @@
+import { join } from 'node:path';
+import { homedir } from 'node:os';
+import type { Settings } from '../../src/contract/requests.ts';
+import {
+  type Direction,
+  type Folder,
+  needsUser,
+  type Overall,
+  type Snapshot,
+  type Traffic,
+} from '../../src/contract/views.ts';
+import type { FlowStatus } from '../../src/core/node/status.ts';
+import type { Entry } from './catalogue.ts';
+import { suggestedFolder } from './places.ts';
+import { type Evidence, findProblems } from './problems.ts';
+
+const RECENT = 12;
+const TRANSFERS_MAX = 6;
+const BUSY_FOR_MS = 1500;
+
+const STATES: Record<FlowStatus['state'], Folder['state']> = {
+  running: 'running',
+  offline: 'offline',
+  held: 'held',
+  standby: 'held',
+  unresponsive: 'held',
+  failed: 'failed',
+  stopped: 'stopped',
+  disabled: 'stopped',
+};
+
+export interface Circumstances {
+  readonly version: string;
+  readonly settings: Settings;
+  readonly isPaused: boolean;
+  readonly isAttached: boolean;
+}
+
+function folderOf(
+  { name, config, direction, folders, broker }: Entry,
+  status: FlowStatus | undefined,
+): Folder {
+  const { state = 'stopped' } = status ?? {};
+  const { to = [], readers = [] } = (config?.options ?? {}) as {
+    to?: readonly string[];
+    readers?: readonly string[];
+  };
+  return {
+    name,
+    direction,
+    path: folders[0],
+    connection: broker?.label,
+    state: !config ? 'failed' : STATES[state],
+    filters: config?.rules.length ?? 0,
+    isRestricted: to.length + readers.length > 0,
+  };
+}
+
+function total(statuses: readonly FlowStatus[], figure: (status: FlowStatus) => number | undefined): number {
+  return statuses.reduce((sum, status) => sum + (figure(status) ?? 0), 0);
+}
+
+/** Sums up the node for the window and the tray. */
+export class Overview {
+  #moved = { files: 0, at: -Infinity };
+
+  of(evidence: Evidence, { version, settings, isPaused, isAttached }: Circumstances): Snapshot {
+    const { statuses, entries, connections, history, drops } = evidence;
+    const directionOf = ({ name }: FlowStatus): Direction | undefined =>
+      entries.find((entry) => entry.name === name)?.direction ??
+      (/^post\/dropped-|#/.test(name) ? 'send' : undefined);
+    const { send = [], receive = [] } = Object.groupBy(
+      statuses,
+      (status) => directionOf(status) ?? 'neither',
+    );
+    const transfers = [] as Snapshot['transfers'][number][];
+    const files =
+      total(send, ({ counts }) => counts?.announced) + total(receive, ({ counts }) => counts?.delivered);
+    if (files !== this.#moved.files)
+      this.#moved = { files, at: files > this.#moved.files ? performance.now() : -Infinity };
+    const isMoving = transfers.length > 0 || performance.now() - this.#moved.at < BUSY_FOR_MS;
+
+    // Rates are averages, which would linger after the last file.
+    const trafficOf = (own: readonly FlowStatus[], unposted: number): Traffic => ({
+      bytesPerSecond: isMoving ? total(own, ({ rates }) => rates?.bytesPerSecond) : 0,
+      filesPerSecond: isMoving ? total(own, ({ rates }) => rates?.filesPerSecond) : 0,
+      waiting: unposted + total(own, ({ waiting, unsent }) => waiting + unsent),
+    });
+    const unposted = drops.pending.reduce((sum, { paths, failure }) => sum + (failure ? 0 : paths.length), 0);
+    const traffic = { send: trafficOf(send, unposted), receive: trafficOf(receive, 0) };
+    const problems = findProblems(evidence);
+    const ranking: [Overall, boolean][] = [
+      ['paused', isPaused],
+      ['attention', problems.some(needsUser)],
+      ['offline', problems.some(({ kind }) => kind === 'offline')],
+      ['busy', isMoving || traffic.send.waiting + traffic.receive.waiting > 0],
+    ];
+    const newest = { search: '', offset: 0, limit: RECENT };
+    const [sent, received] = [
+      history.page({ list: 'sent', ...newest }),
+      history.page({ list: 'received', ...newest }),
+    ];
+    return {
+      version,
+      overall: ranking.find(([, holds]) => holds)?.[0] ?? 'idle',
+      isAttached,
+      settings,
+      suggested: {
+        folder: suggestedFolder(entries.flatMap(({ folders }) => folders)),
+        sr3: join(homedir(), '.config', 'sr3'),
+      },
+      connections,
+      folders: entries.map((entry) =>
+        folderOf(
+          entry,
+          statuses.find(({ name }) => name === entry.name),
+        ),
+      ),
+      traffic,
+      transfers: transfers.slice(0, TRANSFERS_MAX),
+      recent: [...received.rows, ...sent.rows].sort((one, other) => other.time - one.time).slice(0, RECENT),
+      arrivals: received.upTo,
+      problems,
+    };
+  }
+}
