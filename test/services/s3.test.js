@@ -2,7 +2,8 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import aws4 from 'aws4';
 import { S3_WRITER, startCeph } from '../support/ceph.js';
-import { Site } from '../support/pitcher.js';
+import { Site, write } from '../support/pitcher.js';
+import { pollConformance } from '../support/poll-conformance.js';
 import { transportConformance } from '../support/transport-conformance.js';
 import { transportFor, withEnvironment } from '../support/transports.js';
 
@@ -80,4 +81,24 @@ test("the environment's keys go only to a bucket that the user named", async (t)
     });
   await assert.rejects(read([]), /403 AccessDenied/);
   assert.equal(String(await read(['s3://private'])), 'text');
+});
+
+pollConformance('S3', async () => {
+  const bucket = await newBucket('polled');
+  return {
+    lines: ['pollUrl s3://polled', 'path data'],
+    credentials: [bucket.login],
+    put: (relPath, text) => bucket.write(`data/${relPath}`, text),
+  };
+});
+
+test('a sender puts a watched folder below a prefix', async (t) => {
+  const site = new Site(t);
+  const bucket = await newBucket('sent');
+  const home = site.home('sender');
+  write(site.path('outbox/sub/a b'), 'text');
+  home.config('credentials', bucket.login);
+  home.config('sender/out', `path ${site.path('outbox')}`, 'sendTo s3://sent/prefix', 'fileAgeMin 0.1');
+  await (await home.start('foreground', 'sender/out')).logged(/delivered/);
+  assert.equal(String(await bucket.read('prefix/sub/a b')), 'text');
 });

@@ -81,7 +81,6 @@ for (const [line, cause] of [
   ['include absent.inc', 'cannot find absent.inc'],
   ['include x.conf', 'makes a loop'],
   ['inlineOnly on', 'inlineOnly is not available'],
-  ['tlsRigour lax', 'tlsRigour is not available'],
   ['to ottawa', 'to is not available'],
   ['callback accept.mine', 'accept.mine is not built in'],
   ['post_format wis', 'wis is not available'],
@@ -146,7 +145,7 @@ test('components have defaults and needs of their own', () => {
   failsWith(() => loadLines('watch', [POST_BROKER]), /needs a path line[^]*needs a post_baseUrl/);
   failsWith(() => loadLines('shovel', []), /needs a broker[^]*needs a post_broker/);
   failsWith(() => loadLines('sarra', [BROKER, POST_BROKER, 'post_baseUrl file:/']), /needs a directory/);
-  failsWith(() => loadLines('sender', [BROKER]), /the sender component is not available/);
+  failsWith(() => loadLines('sender', [BROKER]), /needs a sendTo line/);
 });
 
 test('each subtopic binds with the exchange and prefix before it', () => {

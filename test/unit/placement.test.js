@@ -30,12 +30,7 @@ function announcementOf({ fileOp, sundew_extension, ...rest }) {
 for (const { name, component, config: lines, message, expected: sr3 } of cases) {
   test(`path case: ${name}`, () => {
     const expected = { ...sr3, ...OVERRULED[name] };
-    // A sender places files as a sarra does, only on another machine.
-    const load = () =>
-      loadLines(
-        component === 'sender' ? 'sarra' : component,
-        lines.filter((line) => !line.startsWith('sendTo')),
-      );
+    const load = () => loadLines(component, lines);
     if (expected.error) return assert.throws(load, { message: expected.error });
     const config = load();
     const placement = new Placer(config, LINUX).place(

@@ -20,7 +20,8 @@ export function checkCallbacks(draft: Draft, options: Options, where: string): v
 
   const isWatching = options.path.length > 0 || flow.component === 'post';
   if (options.delete_source) {
-    if (isWatching && (flow.component as string) !== 'sender')
+    if (flow.component === 'poll') problem('delete_source', 'a poll removes what it has fetched with delete');
+    else if (isWatching && flow.component !== 'sender')
       problem('delete_source', 'delete_source would remove files before anyone has fetched them');
     else if (isWatching && options.fileEvents.has('delete'))
       problem(
@@ -34,7 +35,7 @@ export function checkCallbacks(draft: Draft, options: Options, where: string): v
       );
   }
   if (options.delete_destination) {
-    if (!options.download || (flow.component as string) === 'sender')
+    if (!options.download || flow.component === 'sender')
       problem('delete_destination', 'delete_destination is for flows that download');
     else if (
       brokers.post_broker &&

@@ -3,13 +3,14 @@ import type { Draft } from './draft.ts';
 import type { Component } from './flow-config.ts';
 import { naming } from './option-table.ts';
 import type { Options } from './options.ts';
+import { checkRemoteFlow, watchesAndSends } from './remote-flows.ts';
 import { keepsStateByHost } from './statehost.ts';
 import { parseTemplate, type Part } from './template.ts';
 
-const MAY_END_A_CHAIN: readonly Component[] = ['subscribe', 'sarra', 'report', 'flow'];
+const MAY_END_A_CHAIN: readonly Component[] = ['subscribe', 'sarra', 'report', 'flow', 'sender', 'poll'];
 
-export function readsQueue(component: Component): boolean {
-  return component !== 'post' && component !== 'watch' && component !== 'flow';
+export function readsQueue(draft: Draft): boolean {
+  return !['post', 'watch', 'flow', 'poll'].includes(draft.flow.component) && !watchesAndSends(draft);
 }
 
 /** Finds the lines that a component needs and lacks. `where` is the config as a whole. */
@@ -18,7 +19,8 @@ export function checkRequirements(draft: Draft, options: Options, where: string)
   const need = (what: string): void => findings.problem(where, `a ${flow.component} flow needs ${what}`);
   const lacksUrl = options.post_baseUrl === undefined && brokers.post_broker?.scheme.startsWith('amqp');
 
-  if (readsQueue(flow.component) && !brokers.broker)
+  checkRemoteFlow(draft, options, where);
+  if (readsQueue(draft) && !brokers.broker && flow.component !== 'sender')
     need('a broker line, naming where to read announcements');
   if (!MAY_END_A_CHAIN.includes(flow.component) && !brokers.post_broker) {
     need('a post_broker line, naming where to announce');
@@ -43,7 +45,7 @@ export function checkRequirements(draft: Draft, options: Options, where: string)
       need('flowMain, or a callback that gathers: gather.message, gather.file, scheduled or a plug-in');
     if (names.has('scheduled') && (options.post_baseUrl === undefined || options.path.length === 0))
       need('post_baseUrl and path lines, naming what scheduled announces');
-  } else if (!readsQueue(flow.component)) {
+  } else if (flow.component === 'post' || flow.component === 'watch') {
     if (lacksUrl) need('a post_baseUrl line, naming the URL at which others fetch its files');
     if (options.download)
       findings.problem(draft.places.get('download') ?? where, `a ${flow.component} flow cannot download`);
@@ -62,13 +64,17 @@ export function checkRequirements(draft: Draft, options: Options, where: string)
 
 /** Finds variables that could never be filled in. */
 export function checkTemplates(draft: Draft, options: Options, where: string): void {
-  const hasMessages = readsQueue(draft.flow.component) || draft.flow.component === 'flow';
+  const hasMessages = draft.flow.component !== 'post' && draft.flow.component !== 'watch';
   const check = (name: string, text: string | undefined, place: string | undefined, groups: number): void => {
     draft.findings.attempt(place ?? where, () =>
       naming(name, () => {
         const parts = parseTemplate(text ?? '', options);
         for (const part of parts)
-          checkPart(part, groups, name === 'directory' || (hasMessages && name !== 'path'));
+          checkPart(
+            part,
+            groups,
+            name === 'directory' || (hasMessages && name !== 'path' && name !== 'pollUrl'),
+          );
       }),
     );
   };
@@ -83,6 +89,7 @@ export function checkTemplates(draft: Draft, options: Options, where: string): v
     'post_documentRoot',
     'post_baseDir',
     'post_baseUrl',
+    'pollUrl',
     'rename',
   ] as const) {
     if (draft.places.has(name)) check(name, options[name], draft.places.get(name), -1);

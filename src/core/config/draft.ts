@@ -60,6 +60,7 @@ const CHECKED_LATER = new Set([
   'documentRoot',
   'post_baseDir',
   'post_baseUrl',
+  'pollUrl',
   'post_documentRoot',
   'declare',
   ...QUEUE_NAMES,
@@ -84,6 +85,7 @@ export class Draft {
   readonly jobLines = new JobLines();
   #shaping: Omit<Destination, 'directory'> = { strip: 0, flatten: '/', filename: undefined };
   readonly #reading: string[] = [];
+  #pollBroker: Line | undefined;
 
   constructor(flow: FlowIdentity) {
     this.flow = flow;
@@ -126,9 +128,17 @@ export class Draft {
     }
   }
 
+  /** As in sr3, a poll with no `post_broker` announces to its `broker`. */
+  endLines(): void {
+    const line = this.#pollBroker;
+    if (line && !this.brokers.post_broker && !this.findings.hasProblems) this.#readLine(line);
+  }
+
   #readLine({ where, text }: Line): void {
     const [spelling, rest] = splitOption(text);
-    const [name, option] = findOption(spelling);
+    const isPoll = this.flow.component === 'poll';
+    const [name, option] = findOption(isPoll && /^destination$/i.test(spelling) ? 'pollUrl' : spelling);
+    if (isPoll && name === 'broker') this.#pollBroker = { where, text: `post_broker ${rest}` };
     naming(spelling, () => this.#apply(where, name, option, this.#words(name, option, rest)));
   }
 

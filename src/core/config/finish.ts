@@ -7,6 +7,7 @@ import { type Broker, type FlowConfig, jobsOf, type Recipe } from './flow-config
 import { naming, valuesOf } from './option-table.ts';
 import { flowOptions, type Options } from './options.ts';
 import { inputOf, outputOf, reportOutputOf } from './routing.ts';
+import { senderFolders, withOwnServer, withSenderDefaults } from './remote-flows.ts';
 import { urlPath } from './url-path.ts';
 
 /** A dry run leaves nothing behind on a broker, and nobody waits for its reports. */
@@ -17,6 +18,7 @@ export function finish(draft: Draft, name: string, recipe: Recipe): FlowConfig {
   const file = 'file' in recipe ? recipe.file : undefined;
   const { findings, flow } = draft;
   const where = file ?? name;
+  draft.endLines();
   const options = optionsOf(draft);
   // A line that failed would otherwise be reported again, as missing.
   if (!findings.hasProblems) checkRequirements(draft, options, where);
@@ -40,7 +42,7 @@ export function finish(draft: Draft, name: string, recipe: Recipe): FlowConfig {
       );
     return broker && findings.attempt(where, () => route(draft, options, broker));
   };
-  const input = readsQueue(flow.component) ? connect('broker', inputOf) : undefined;
+  const input = readsQueue(draft) ? connect('broker', inputOf) : undefined;
   const output = connect('post_broker', outputOf);
   const jobs = jobsOf({ rules, unmatched, options });
   draft.jobLines.check(findings, jobs, { ...options, queue: input?.queueTemplate });
@@ -66,17 +68,18 @@ export function finish(draft: Draft, name: string, recipe: Recipe): FlowConfig {
     reportOutput,
     recipe,
     notices: findings.notices,
-    loginFor: (url) => credentials.loginFor(url),
+    loginFor: withOwnServer(flow.component, options, (url) => credentials.loginFor(url)),
   };
 }
 
-function optionsOf({ given, brokers, flow, callbackLines }: Draft): Options {
+function optionsOf(draft: Draft): Options {
+  const { given, brokers, flow, callbackLines } = draft;
   // Between two pumps, whatever the source chose to send is passed on.
-  const fromLink = readsQueue(flow.component) && brokers.broker?.scheme === 'pitcher';
+  const fromLink = readsQueue(draft) && brokers.broker?.scheme === 'pitcher';
   const toLink = brokers.post_broker?.scheme === 'pitcher' && !fromLink;
   const values = valuesOf(
     flowOptions,
-    given,
+    withSenderDefaults(draft, given),
     (option) =>
       (toLink ? option.toLink : undefined) ?? option.byComponent?.[flow.component] ?? option.default,
   );
@@ -92,6 +95,7 @@ function optionsOf({ given, brokers, flow, callbackLines }: Draft): Options {
     delete_source:
       values.delete_source ||
       (callbackLines.names.has('work.delete') && !given.has('delete_source') && !values.delete_destination),
+    ...senderFolders(draft, values),
     ...(values.dry_run && DRY_RUN),
   };
 }

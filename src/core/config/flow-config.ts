@@ -2,7 +2,17 @@ import type { JobSpec } from './job-line.ts';
 import type { Options } from './options.ts';
 import type { Callback } from './plugins.ts';
 
-export type Component = 'post' | 'watch' | 'subscribe' | 'sarra' | 'shovel' | 'winnow' | 'report' | 'flow';
+export type Component =
+  | 'post'
+  | 'watch'
+  | 'subscribe'
+  | 'sarra'
+  | 'shovel'
+  | 'winnow'
+  | 'report'
+  | 'flow'
+  | 'sender'
+  | 'poll';
 
 /** A broker or pump, with its login resolved. */
 export interface Broker {

@@ -86,6 +86,8 @@ function inferComponent(trial: Draft, file: string): Component {
   trial.places.clear();
   trial.readFile(file);
   const has = (option: string): boolean => trial.places.has(option);
+  if (has('pollUrl')) return 'poll';
+  if (has('sendTo')) return 'sender';
   if (!has('broker')) return has('path') ? 'watch' : 'subscribe';
   if (!has('post_broker')) return 'subscribe';
   return has('download') || has('directory') ? 'sarra' : 'shovel';

@@ -14,16 +14,17 @@ export const COMPONENTS: readonly Component[] = [
   'winnow',
   'report',
   'flow',
+  'sender',
+  'poll',
 ];
 /** sr3's C programs read the same language. */
 const C_PROGRAMS = new Map<string, Component>([
   ['cpost', 'post'],
   ['cpump', 'shovel'],
 ]);
-const OTHER_COMPONENTS = ['sender', 'poll'];
-export const CONFIG_FOLDERS = [...COMPONENTS, ...C_PROGRAMS.keys(), ...OTHER_COMPONENTS];
+export const CONFIG_FOLDERS = [...COMPONENTS, ...C_PROGRAMS.keys()];
 
-/** Every `component/name` in a config tree, including those of components that Pitcher does not run. */
+/** Every `component/name` in a config tree. */
 export function listFlowConfigs(configDir: string): string[] {
   return globSync(`{${CONFIG_FOLDERS.join(',')}}/*.conf`, { cwd: configDir })
     .map((file) => `${dirname(file)}/${basename(file, '.conf')}`)
@@ -59,10 +60,5 @@ export function locateConfig(nameOrPath: string, configDir: string, defaultCompo
 /** The component that a config's folder is named after, if any. */
 export function componentOfFolder(file: string): Component | undefined {
   const folder = basename(dirname(file));
-  if (OTHER_COMPONENTS.includes(folder)) {
-    throw new ConfigError([
-      `${file}: the ${folder} component is not available in this version, which runs ${COMPONENTS.join(', ')}`,
-    ]);
-  }
   return COMPONENTS.find((component) => component === folder) ?? C_PROGRAMS.get(folder);
 }

@@ -1,6 +1,7 @@
 import { callbackOptions } from './callback-options.ts';
 import { directive, ignored, quiet, refused, setting, type ValuesOf } from './option-table.ts';
 import { NO_PYTHON } from './plugins.ts';
+import { remoteOptions } from './remote-options.ts';
 import { timetableOptions } from './timetable-options.ts';
 import {
   anything,
@@ -118,8 +119,10 @@ export const flowOptions = {
   expire: setting(duration, 0, 'The broker deletes the queue after this long unused. 0 is never.', [
     'expiry',
   ]),
-  path: setting(paths, [], 'A file or folder to post or watch. Each line adds one.', ['p']),
-  recursive: setting(flag, true, 'Post and watch descend into folders.'),
+  path: setting(paths, [], 'A file or folder to post or watch, or a folder to poll. Each line adds one.', [
+    'p',
+  ]),
+  recursive: setting(flag, true, 'Post, watch and poll descend into folders.'),
   follow_symlinks: setting(flag, false, 'Announce what a symbolic link points to.', ['fs']),
   force_polling: setting(flag, false, 'Watch by scanning, for file systems that give no events.', ['fp']),
   post_on_start: setting(flag, false, 'A watch first announces the files that are already there.'),
@@ -145,10 +148,13 @@ export const flowOptions = {
     ['e', 'events'],
     { toLink: new Set(['create', 'modify']) },
   ),
-  fileAgeMax: setting(duration, 0, 'Skip files modified longer ago than this. 0 is no limit.', [
-    'file_time_limit',
-    'nodupe_fileAgeMax',
-  ]),
+  fileAgeMax: setting(
+    duration,
+    0,
+    'Skip files modified longer ago than this. 0 is no limit.',
+    ['file_time_limit', 'nodupe_fileAgeMax'],
+    { byComponent: { poll: 2_592_000_000 } },
+  ),
   fileAgeMin: setting(
     duration,
     0,
@@ -216,10 +222,12 @@ export const flowOptions = {
     'keywords',
     'Renames files: `WHATFN`, `HEADFN`, `SENDER`, `NONE`, `NONESENDER`, `TIME`, `DESTFN=name` or `SATNET=text`, joined by `:`. `None` turns it off.',
   ),
-  baseDir: setting(path, undefined, 'The upstream folder, removed from the front of `relPath`.', [
-    'bd',
-    'base_dir',
-  ]),
+  baseDir: setting(
+    path,
+    undefined,
+    'The upstream folder, removed from the front of `relPath`. A sender reads its files there.',
+    ['bd', 'base_dir'],
+  ),
   baseUrl_relPath: setting(flag, false, 'Count the path of `baseUrl` as part of `relPath`.'),
   varTimeOffset: setting(signedDuration, 0, 'Shifts the clock of date variables.'),
   sundew_compat_regex_first_match_is_zero: setting(
@@ -238,8 +246,8 @@ export const flowOptions = {
   sourceFromMessage: setting(flag, false, 'Take `${SOURCE}` from the announcement.'),
 
   // How files are transferred
-  download: setting(flag, false, 'Fetch the announced files.', [], {
-    byComponent: { subscribe: true, sarra: true },
+  download: setting(flag, false, 'Fetch the announced files; in a sender, send them.', [], {
+    byComponent: { subscribe: true, sarra: true, sender: true },
   }),
   no_download: directive('', 'Alone on its line, the same as `download off`.', ['n', 'notify_only']),
   overwrite: setting(flag, true, 'Replace a file that exists.', ['o']),
@@ -248,7 +256,7 @@ export const flowOptions = {
   inflight: setting(
     temporaryName,
     undefined,
-    'The name during a download: `.` for a leading dot, a suffix such as `.tmp`, or a folder such as `tmp/`. A duration sets `fileAgeMin` instead.',
+    'The name during a transfer: `.` for a leading dot, a suffix such as `.tmp`, or a folder such as `tmp/`. With `none` or `umask` a sender writes in place. A duration sets `fileAgeMin` instead.',
     ['lock'],
   ),
   permCopy: setting(flag, true, 'Announce and apply file modes.', ['pm', 'preserve_mode'], { toLink: false }),
@@ -256,13 +264,15 @@ export const flowOptions = {
   permDefault: setting(
     octal,
     0,
-    'The mode of a file that gets none from its announcement. 0 leaves it to the umask.',
+    'The mode of a file that gets none from its announcement. 0 leaves it to the umask. In a poll, the bits that a file must have.',
     ['chmod', 'default_mode'],
   ),
   permDirDefault: setting(octal, 0o775, 'The mode of new folders.', ['chmod_dir', 'default_dir_mode']),
   timeout: setting(timeLimit, 300_000, 'The limit on a network operation. 0 is passed over.'),
   retry_ttl: setting(timeLimit, 172_800_000, 'How long a failure is retried. 0 is passed over.'),
   retryCountMax: setting(count, 0, 'Give up after this many retries. 0 is no limit.'),
+
+  ...remoteOptions,
 
   // What is announced
   post_broker: directive('URL or link', 'The broker or pump to announce to.'),
@@ -480,23 +490,11 @@ export const flowOptions = {
   receiveMaximum: ignored(count, NO_MQTT),
   max_inflight_messages: ignored(count, NO_MQTT),
   max_queued_messages: ignored(count, NO_MQTT),
-  ftpFilenameEncoding: ignored(anything, 'it only concerns polling'),
-  timezone: ignored(anything, 'it only concerns polling', ['destination_timezone']),
 
   inlineOnly: refused(flag, NO_INLINE),
-  byteRateMax: refused(size, NO_THROTTLE),
-  kbytes_ps: refused(rate, NO_THROTTLE),
   messageRateMax: refused(rate, NO_THROTTLE, ['post_rate_limit']),
-  tlsRigour: refused(
-    choice(['lax', 'normal', 'strict']),
-    'certificates are always checked; NODE_EXTRA_CA_CERTS adds an authority',
-    ['tls_rigour'],
-    ['normal', 'strict'],
-  ),
   exchangeSplit: refused(flag, 'name each numbered exchange in a flow of its own', ['exchange_split']),
   topic: refused(string, 'it is an MQTT subscription; use subtopic'),
-  pollUrl: refused(string, 'servers are not polled'),
-  sendTo: refused(string, 'files are not sent to other servers', ['remoteUrl', 'destination']),
   import: refused(string, NO_PYTHON),
   destfn_script: refused(string, NO_PYTHON),
   nodupe_driver: refused(string, NO_REDIS, [], ['disk']),

@@ -213,12 +213,12 @@ export const identity: ValueType<IdentityChoice> = {
   },
 };
 
-/** Only the forms that name a temporary file. The reader takes a duration as `fileAgeMin`. */
+/** The forms that name a temporary file, `none` and `umask`. The reader takes a duration as `fileAgeMin`. */
 export const temporaryName: ValueType<string | undefined> = {
   name: 'name or duration',
   parse(text) {
-    if (FALSE.test(required(text))) return undefined;
-    if (text.endsWith('/') || /^\.[^/\\]*$/.test(text)) return text;
+    if (FALSE.test(required(text))) return 'none';
+    if (text === 'umask' || text.endsWith('/') || /^\.[^/\\]*$/.test(text)) return text;
     throw new BadValue(
       `takes ".", a suffix such as .tmp, a folder such as tmp/ or a duration, not "${text}"`,
     );

@@ -30,9 +30,7 @@ export async function download(
   const { message } = turn;
   const attributes = attributesOf(message, options);
   const verifier = new Verifier(message, options);
-  const small = message.size !== undefined && message.size <= SMALL_FILE_BYTES && !options.acceptSizeWrong;
-  const bytes =
-    soundInlineBytes(message, verifier) ?? (small ? await readSmall(turn, transport(), verifier) : undefined);
+  const bytes = await smallBytes(turn, transport, verifier, options);
   if (bytes) {
     const { size, identity } = verifier.whole(bytes);
     return { size, identity, stamp: await disk.commit(target, { kind: 'file', bytes, ...attributes }) };
@@ -71,6 +69,18 @@ export async function download(
   }
 }
 
+/** The whole file, if it is inline or small; nothing if it has to be streamed. */
+export function smallBytes(
+  turn: Turn,
+  transport: () => Transport,
+  verifier: Verifier,
+  options: Options,
+): Uint8Array | Promise<Uint8Array> | undefined {
+  const { message } = turn;
+  const small = message.size !== undefined && message.size <= SMALL_FILE_BYTES && !options.acceptSizeWrong;
+  return soundInlineBytes(message, verifier) ?? (small ? readSmall(turn, transport(), verifier) : undefined);
+}
+
 /** A cancelled read is left to finish unseen, since aborting it would cost others their connection. */
 async function readSmall(turn: Turn, transport: Transport, verifier: Verifier): Promise<Uint8Array> {
   if (turn.cancelled) throw turn.cancelled;
@@ -96,7 +106,7 @@ function soundInlineBytes(message: Announcement, verifier: Verifier): Uint8Array
   }
 }
 
-function attributesOf({ mode, mtime, atime }: Announcement, options: Options): Attributes {
+export function attributesOf({ mode, mtime, atime }: Announcement, options: Options): Attributes {
   const copiedMode = options.permCopy && mode !== undefined ? Number.parseInt(mode, 8) & 0o777 : undefined;
   return {
     mode: copiedMode ?? (options.permDefault || undefined),

@@ -11,7 +11,9 @@ export function linkOutput(context: FlowContext, output: Output): Uploader {
   const collector = options.report && options.sleep >= 0 ? collectReports(context, output.broker) : undefined;
   if (collector) void runDeadman(context);
   return new Uploader(context, output, {
-    sendsBytes: options.post_baseUrl === undefined && (options.download || !input),
+    sendsBytes:
+      options.post_baseUrl === undefined &&
+      (options.download || (!input && context.config.component !== 'poll')),
     tracker: options.report ? sourceTracker(context, output.broker) : undefined,
     stopped: async () => collector?.stop(),
   });

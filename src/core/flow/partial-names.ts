@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { basename, dirname, resolve, sep } from 'node:path';
+import local, { basename } from 'node:path';
 
 const PREFIX = '.pitcher-';
 
@@ -15,9 +15,14 @@ export function isPartialPath(path: string): boolean {
  * Where a file is written before it takes its name. The name is the same at every try, so that a retry
  * after a crash replaces the leftover, and it is hashed, so that it is never too long or another file's.
  */
-export function partialPath(path: string, owner: string, inflight: string | undefined): string {
+export function partialPath(
+  path: string,
+  owner: string,
+  inflight: string | undefined,
+  paths = local,
+): string {
   const name = PREFIX + hash('sha256', owner + path, 'hex').slice(0, 24);
-  if (inflight?.endsWith('/')) return resolve(dirname(path), inflight, `${name}.part`);
-  const suffix = inflight !== undefined && inflight.length > 1 ? inflight : '.part';
-  return path.slice(0, path.lastIndexOf(sep) + 1) + name + suffix;
+  if (inflight?.endsWith('/')) return paths.resolve(paths.dirname(path), inflight, `${name}.part`);
+  const suffix = inflight?.startsWith('.') && inflight.length > 1 ? inflight : '.part';
+  return path.slice(0, path.lastIndexOf(paths.sep) + 1) + name + suffix;
 }

@@ -27,19 +27,25 @@ export async function assemble(context: FlowContext): Promise<Assembly> {
   const { config, disk } = context;
   const { input, output, reportOutput, options } = config;
   if (output) await recipeNote(context.ledger, context.id).update(config.recipe);
-  const placer = new Placer(config);
   const hooks =
     config.callbacks.length > 0 || config.component === 'flow'
       ? await (await import('../plugins/load.ts')).loadHooks(context)
       : undefined;
   if (options.download || !input) disk.warm();
-  const transports = options.download
-    ? new (await import('../transport/transports.ts')).Transports(config, disk)
-    : undefined;
+  const transports =
+    options.download || config.component === 'poll'
+      ? new (await import('../transport/transports.ts')).Transports(config, disk)
+      : undefined;
+  const sender =
+    transports && config.component === 'sender' && options.sendTo !== undefined
+      ? (await import('./sending.ts')).sending(context, options.sendTo, transports)
+      : undefined;
+  const placer = new Placer(config, sender?.surroundings);
   const link = input?.broker.kind === 'link' ? await linkInput(context, input.broker, transports) : undefined;
   const gather = await gathering(
     context,
     hooks,
+    transports,
     link ?? (input && { open: await amqpOpener(context, input.broker) }),
   );
   const sr3Reports =
@@ -57,8 +63,13 @@ export async function assemble(context: FlowContext): Promise<Assembly> {
       ? (message, exchange) => hooks.place(placer.place(message, exchange))
       : (message, exchange) => placer.place(message, exchange),
     receiver:
-      transports &&
-      new Receiver(context, { transportFor: ({ message }) => transports.for(message), exclusive: false }),
+      transports && options.download
+        ? new Receiver(context, {
+            transportFor: ({ message }) => transports.for(message),
+            exclusive: false,
+            ...sender?.settings,
+          })
+        : undefined,
     announcer,
     reporter,
     jobs,
@@ -119,6 +130,7 @@ async function linkInput(
 async function gathering(
   context: FlowContext,
   hooks: Hooks | undefined,
+  transports: Transports | undefined,
   feed: FeedSource | undefined,
 ): Promise<((pipeline: Pipeline) => Gatherer) | undefined> {
   const { input, output, component, options } = context.config;
@@ -127,7 +139,11 @@ async function gathering(
     const { ScheduledGatherer } = await import('../gather/scheduled.ts');
     return (pipeline) => new ScheduledGatherer(context, pipeline, hooks);
   }
-  if (!output || (component === 'post' && options.sleep <= 0)) return undefined;
+  if (component === 'poll' && transports) {
+    const { PollGatherer } = await import('../gather/poll/poll.ts');
+    return (pipeline) => new PollGatherer(context, pipeline, transports);
+  }
+  if ((!output && component !== 'sender') || (component === 'post' && options.sleep <= 0)) return undefined;
   const { WatchGatherer } = await import('../gather/watch/watch.ts');
   return (pipeline) => new WatchGatherer(context, new Source(context, pipeline, output));
 }

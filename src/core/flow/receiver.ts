@@ -25,20 +25,27 @@ export interface Received {
   readonly isNews?: boolean;
 }
 
-interface Effect {
+export interface Effect {
   readonly outcome: Outcome;
   readonly stamp: string | undefined;
   readonly verified?: Verified;
   readonly moved?: boolean;
 }
 
+/** A server that stands in place of the local disk. */
+export interface Remote {
+  carryOut(task: Task, placement: Placement, turn: Turn, source: () => Transport): Promise<Effect>;
+  remove(path: string): Promise<void>;
+}
+
 export interface ReceiverSettings {
+  readonly remote?: Remote | undefined;
   readonly transportFor: (task: Task) => Transport;
   /** Whether a path belongs to the origin that wrote it first, as on a pump. */
   readonly exclusive: boolean;
 }
 
-/** Carries out one announcement on the local disk, once, and only if nothing newer came before it. */
+/** Carries out one announcement on the local disk or a sender's server, once, and only if nothing newer came before it. */
 export class Receiver {
   readonly records: PathRecords;
   readonly #context: FlowContext;
@@ -63,17 +70,20 @@ export class Receiver {
     if (previous && this.#isRepeat(previous, origin, id, content))
       return { outcome: 'duplicate', states: [] };
 
+    const { remote, transportFor } = this.#settings;
     const states: [string, PathState][] = [];
     let effect: Effect = { outcome: 'superseded', stamp: undefined };
     if (!previous || !isAfter(previous, turn.order)) {
-      effect = await this.#carryOut(task, placement, turn, previous, content);
+      effect = await (remote?.carryOut(task, placement, turn, () => transportFor(task)) ??
+        this.#carryOut(task, placement, turn, previous, content));
       states.push([path, { origin, time, id, content, stamp: effect.stamp ?? null }]);
     }
     const vacates = fileOp?.kind === 'rename' && fileOp.certain && effect.outcome !== 'filtered out';
     if (vacates && this.#mayVacate(fileOp.from, path, turn)) {
       // After a change of letter case, the old name may still lead to the file that moved.
       const old = this.#target(root, fileOp.from, effect.moved ? undefined : this.records.get(fileOp.from));
-      if (!fileOp.directory) await this.#context.disk.commit(old, { kind: 'remove' });
+      if (!fileOp.directory)
+        await (remote?.remove(fileOp.from) ?? this.#context.disk.commit(old, { kind: 'remove' }));
       states.push([fileOp.from, { origin, time, id, content: 'renamed', stamp: null }]);
     }
     return {

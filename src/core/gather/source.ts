@@ -1,6 +1,7 @@
 import { randomInt, randomUUID } from 'node:crypto';
 import { readlink } from 'node:fs/promises';
 import { basename, dirname, parse, relative, resolve, sep } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import type { Output } from '../config/flow-config.ts';
 import { isWithin } from '../disk/confinement.ts';
 import type { Entry } from '../disk/entry.ts';
@@ -8,11 +9,12 @@ import { refusal } from '../errors.ts';
 import type { FlowContext } from '../flow/context.ts';
 import type { Pipeline } from '../flow/pipeline.ts';
 import { isWantedEvent } from '../flow/select.ts';
-import { NODE, Note } from '../ledger/flows.ts';
 import type { Announcement, FileOp, Identity } from '../message/announcement.ts';
 import { digestAlgorithm, versionOf } from '../message/identity.ts';
 import { formatTime } from '../message/time.ts';
 import { expandSetting } from '../placement/place.ts';
+import { PostClock } from './post-clock.ts';
+import { takeAndRecord } from './taking.ts';
 
 type Members = Partial<Announcement>;
 
@@ -48,33 +50,32 @@ interface Expanded {
 
 const KIND_OF = { file: undefined, folder: 'mkdir', link: 'link' } as const;
 const ANY_TIME = formatTime(0);
-let latestMicros = 0;
 
 /** Makes the announcements of local files, for post and watch. */
 export class Source {
   readonly #context: FlowContext;
   readonly #pipeline: Pipeline;
-  readonly #output: Output;
-  readonly #clock: Note<number>;
-  #clockSaved = true;
+  readonly #output: Output | undefined;
+  readonly #clock: PostClock;
   #expanded: Expanded | undefined;
 
-  constructor(context: FlowContext, pipeline: Pipeline, output: Output) {
+  constructor(context: FlowContext, pipeline: Pipeline, output: Output | undefined) {
     this.#context = context;
     this.#pipeline = pipeline;
     this.#output = output;
-    this.#clock = new Note(context.ledger, NODE, 'latest pubTime');
-    latestMicros = Math.max(latestMicros, this.#clock.read() ?? 0);
+    this.#clock = new PostClock(context.ledger);
   }
 
   /** `top` is the folder that uploads are named from when there is no `post_baseDir`. */
   addressOf(localPath: string, top: string): Address {
     const { baseUrl, baseDir } = this.#settings();
-    const uploads = this.#context.config.options.post_baseUrl === undefined;
+    const { component, options } = this.#context.config;
+    const uploads = options.post_baseUrl === undefined || component === 'sender';
     const base = baseDir ?? (uploads ? top : parse(localPath).root);
     if (!isWithin(base, localPath)) throw refusal(`it is not below post_baseDir ${base}`);
     const below = localPath.slice(base.endsWith(sep) ? base.length : base.length + 1);
-    return { localPath, baseUrl, relPath: sep === '/' ? below : below.replaceAll(sep, '/') };
+    const url = component === 'sender' ? pathToFileURL(base).href : baseUrl;
+    return { localPath, baseUrl: url, relPath: sep === '/' ? below : below.replaceAll(sep, '/') };
   }
 
   /** The path as it would be announced, or nothing if the rules or `fileEvents` leave it out. */
@@ -132,9 +133,9 @@ export class Source {
       return false;
     }
     const { rename } = this.#settings();
-    const source = config.options.source ?? this.#output.broker.user;
+    const source = config.options.source ?? this.#output?.broker.user;
     const message = {
-      pubTime: this.#nextTime(),
+      pubTime: this.#clock.next(),
       baseUrl,
       relPath,
       source,
@@ -146,20 +147,11 @@ export class Source {
     // The time names the version even when it does not travel.
     if (entry?.kind === 'file')
       message.version = versionOf(message.mtime ? message : { ...message, mtime: timeOf(entry) });
-    return (await this.#pipeline.attempt({ message, exchange: '', localPath, record })) === 'passed on';
-  }
-
-  /** Strictly increasing, through restarts and clocks that are set back. */
-  #nextTime(): string {
-    latestMicros = Math.max(Date.now() * 1000, latestMicros + 1);
-    if (this.#clockSaved) {
-      this.#clockSaved = false;
-      void this.#context.ledger.commit(() => {
-        this.#clockSaved = true;
-        this.#clock.write(Math.max(latestMicros, this.#clock.read() ?? 0));
-      });
-    }
-    return formatTime(latestMicros);
+    const task = { message, exchange: '', localPath, record };
+    if (!config.options.download) return (await this.#pipeline.attempt(task)) === 'passed on';
+    // A sender's failures are the pipeline's to retry.
+    await takeAndRecord(this.#context, this.#pipeline, task);
+    return true;
   }
 
   /** An absolute target within the tree would mean nothing elsewhere, so it travels as a relative one. */
@@ -176,8 +168,8 @@ export class Source {
     const { config } = this.#context;
     const { post_baseUrl, post_baseDir, rename } = config.options;
     const expand = (text: string | undefined): string | undefined => text && expandSetting(config, text);
-    const baseDir = expand(post_baseDir);
-    const baseUrl = expand(post_baseUrl) ?? this.#output.broker.label;
+    const baseDir = expand(config.component === 'sender' ? config.options.baseDir : post_baseDir);
+    const baseUrl = expand(post_baseUrl) ?? this.#output?.broker.label ?? '';
     return (this.#expanded = { at, baseUrl, baseDir: baseDir && resolve(baseDir), rename: expand(rename) });
   }
 }

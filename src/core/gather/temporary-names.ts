@@ -23,5 +23,5 @@ export function isTemporaryName(name: string, inflight: string | undefined): boo
     ? name.startsWith('.')
     : inflight.endsWith('/')
       ? `${name}/` === inflight
-      : name.endsWith(inflight);
+      : inflight.startsWith('.') && name.endsWith(inflight);
 }

@@ -77,6 +77,18 @@ export const MIGRATIONS: readonly string[] = [
     PRIMARY KEY (flow, folder, name)
   ) STRICT, WITHOUT ROWID;
 
+  -- What a poll has dealt with, by the URL of each folder.
+  CREATE TABLE polled (
+    flow INTEGER NOT NULL,
+    folder TEXT NOT NULL,
+    name TEXT NOT NULL,
+    listing TEXT NOT NULL,
+    state TEXT NOT NULL,
+    checked INTEGER NOT NULL,
+    gone INTEGER,
+    PRIMARY KEY (flow, folder, name)
+  ) STRICT, WITHOUT ROWID;
+
   CREATE TABLE post_keys (
     config TEXT NOT NULL,
     key TEXT NOT NULL,

@@ -30,7 +30,9 @@ export function reachOf(config: FlowConfig): Reach {
     const channels = input.bindings.map(({ exchange }) => channelOf(input.broker, exchange));
     return { direction: 'fills', folders: fixedRoots(config), channels };
   }
-  const folders = options.path.map((path) => resolve(expandSetting(config, path)));
+  const folders = (config.component === 'poll' ? [] : options.path).map((path) =>
+    resolve(expandSetting(config, path)),
+  );
   return {
     direction: 'watches',
     folders,

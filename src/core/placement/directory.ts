@@ -37,7 +37,7 @@ export function cutBefore(
 
 /** The absolute, unchanging start of every directory that a flow may write to. */
 export function fixedRoots(config: FlowConfig): string[] {
-  if (!config.options.download) return [];
+  if (!config.options.download || config.component === 'sender') return [];
   const destinations: Destination[] = config.rules.filter((rule) => rule.accept);
   const takesAll = config.rules.some((rule) => rule.text === '.*');
   if (config.options.acceptUnmatched && !takesAll) destinations.push(config.unmatched);

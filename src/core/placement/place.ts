@@ -90,7 +90,11 @@ export class Placer {
       : undefined;
     this.#postBaseUrl = expander(post_baseUrl);
     this.#postBaseDir = expander(post_baseDir);
-    this.#baseDir = baseDir && posix.resolve('/', expandSetting(config, baseDir));
+    // A sender that watches has taken it off already.
+    this.#baseDir =
+      config.component === 'sender' && !config.input
+        ? undefined
+        : baseDir && posix.resolve('/', expandSetting(config, baseDir));
   }
 
   /** Undefined if the rules reject the file. Throws a refusal if it has no safe place. */

@@ -37,9 +37,10 @@ function listed(name: string, { kind, size, mtime, mode }: Entry): Listed[] {
 export class FileTransport implements Transport {
   readonly #disk: Disk;
   readonly #roots: readonly string[];
-  readonly #gate = new Gate('the file system', STREAMS);
+  readonly #gate: Gate;
 
-  constructor(disk: Disk, roots: readonly string[]) {
+  constructor(disk: Disk, roots: readonly string[], streams = STREAMS) {
+    this.#gate = new Gate('the file system', streams);
     this.#disk = disk;
     this.#roots = roots.map((root) => resolve(root));
   }

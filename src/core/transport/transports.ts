@@ -1,3 +1,4 @@
+import { fileURLToPath } from 'node:url';
 import type { FlowConfig } from '../config/flow-config.ts';
 import type { Disk } from '../disk/disk.ts';
 import { refusal } from '../errors.ts';
@@ -8,6 +9,7 @@ import { HttpTransport } from './http.ts';
 import { S3Server } from './s3.ts';
 import { ServerTransport } from './servers.ts';
 import { SftpServer } from './sftp.ts';
+import { Throttle } from './throttle.ts';
 import type { RemoteFile, Transport } from './transport.ts';
 
 /** Chooses the transport for each URL that a flow is told of. */
@@ -15,12 +17,25 @@ export class Transports {
   readonly #http: HttpTransport;
   readonly #file: FileTransport;
   readonly #servers: ServerTransport;
+  readonly #throttle: Throttle | undefined;
   readonly #special = new Map<string, Transport>();
 
   constructor(config: FlowConfig, disk: Disk) {
-    const { baseDir, path, timeout } = config.options;
-    const readable = [...(baseDir === undefined ? [] : [baseDir]), ...path];
-    const settings = { timeoutMs: timeout, loginFor: config.loginFor };
+    const { baseDir, path, pollUrl = '', byteRateMax, kbytes_ps, ...options } = config.options;
+    const polled = /^file:/i.test(pollUrl) ? [fileURLToPath(expandSetting(config, pollUrl))] : [];
+    const readable = [
+      ...(baseDir === undefined ? [] : [baseDir]),
+      ...(config.component === 'poll' ? polled : path),
+    ];
+    const settings = {
+      timeoutMs: options.timeout,
+      loginFor: config.loginFor,
+      laxTls: options.tlsRigour === 'lax',
+      timeZone: options.timezone,
+      ftpEncoding: options.ftpFilenameEncoding,
+    };
+    const rate = byteRateMax || kbytes_ps * 1024;
+    this.#throttle = rate > 0 ? new Throttle(rate) : undefined;
     this.#http = new HttpTransport(settings);
     this.#servers = new ServerTransport(settings, (account) => {
       const Server = account.scheme === 'sftp' ? SftpServer : account.scheme === 's3' ? S3Server : FtpServer;
@@ -36,7 +51,16 @@ export class Transports {
     this.#special.set(baseUrl, transport);
   }
 
-  for({ baseUrl, retrievePath }: RemoteFile): Transport {
+  for(file: RemoteFile): Transport {
+    return this.throttled(this.#choose(file));
+  }
+
+  /** Holds a transport to the flow's `byteRateMax`. */
+  throttled(transport: Transport): Transport {
+    return this.#throttle?.slow(transport) ?? transport;
+  }
+
+  #choose({ baseUrl, retrievePath }: RemoteFile): Transport {
     const special = retrievePath === undefined ? this.#special.get(baseUrl) : undefined;
     if (special) return special;
     if (/^https?:/i.test(baseUrl)) return this.#http;
@@ -48,6 +72,7 @@ export class Transports {
   }
 
   close(): Promise<void> {
+    this.#throttle?.close();
     this.#servers.close();
     return this.#http.close();
   }

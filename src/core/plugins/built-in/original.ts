@@ -8,16 +8,19 @@ import { expandSetting } from '../../placement/place.ts';
 /** The announced file on this host, if it lies below the config's `baseDir`. */
 export function localOriginal(
   config: FlowConfig,
-  { baseUrl, relPath }: Announcement,
+  { baseUrl, relPath }: Pick<Announcement, 'baseUrl' | 'relPath'>,
 ): { root: string; path: string } | undefined {
+  // A sender that watches made the announcement itself.
+  if (config.component === 'sender' && !config.input)
+    return { root: fileURLToPath(baseUrl), path: join(fileURLToPath(baseUrl), relPath) };
   const { baseDir } = config.options;
   if (baseDir === undefined) return undefined;
   const root = resolve(expandSetting(config, baseDir));
   const isLocal = /^file:/i.test(baseUrl);
-  if (!isLocal && (config.component as string) !== 'sender') return undefined;
+  if (!isLocal && config.component !== 'sender') return undefined;
   const candidates = [
     ...(isLocal ? [fileURLToPath(baseUrl)] : []),
-    ...((config.component as string) === 'sender' ? [root] : []),
+    ...(config.component === 'sender' ? [root] : []),
   ];
   const path = candidates
     .map((folder) => resolve(join(folder, relPath)))
