@@ -6,7 +6,7 @@ import { repost as postAgain } from '../../src/core/node/posts.ts';
 import { counted, type Invocation, print } from './invocation.ts';
 import { withServices } from './running.ts';
 import { stopSignal } from './signals.ts';
-import { queryOf, type Selection, withReports } from './trace.ts';
+import { queryOf, type Selection, settled, withReports } from './trace.ts';
 
 const LOG = { logLevel: 'info', logJson: false, logRotateCount: 0 } as const;
 
@@ -21,7 +21,7 @@ export async function repost(
   const query = queryOf(subject, selection);
   let posts: Post[] = [];
   await withReports(call, async (traces) => {
-    posts = await traces.find(query);
+    posts = await traces.find(settled(traces, query));
   });
   const signal = stopSignal();
   let announced = 0;

@@ -41,6 +41,15 @@ export function queryOf(subject: string | undefined, { failed, overdue, since }:
   return { subject, states, since: since === undefined ? undefined : timeOf(since) };
 }
 
+/** The query with its subject as the ledger has it. Only one that `mayCome` can be unknown. */
+export function settled(traces: Traces, query: TraceQuery, mayCome = false): TraceQuery {
+  if (query.subject === undefined) return query;
+  const subject = traces.known(query.subject);
+  if (subject === undefined && !mayCome)
+    throw refusal(`no file sent from here through a link has the path or id ${query.subject}`, 404);
+  return { ...query, subject: subject ?? query.subject };
+}
+
 /** Runs `work` with the waiting reports taken in, and more arriving. */
 export function withReports(
   call: Invocation,
@@ -58,15 +67,13 @@ export function withReports(
 }
 
 export function trace(call: Invocation, subject: string | undefined, flags: TraceFlags): Promise<void> {
-  const query = queryOf(subject, flags);
+  const asked = queryOf(subject, flags);
   const isBare = subject === undefined && !flags.failed && !flags.overdue && flags.since === undefined;
   return withReports(call, async (traces) => {
-    if (flags.flows) return showFlows(call, traces, query.since ?? 0);
+    if (flags.flows) return showFlows(call, traces, asked.since ?? 0);
+    const query = settled(traces, asked, flags.follow);
     const posts = isBare ? traces.latest(RECENT) : await traces.find(query);
     if (flags.follow) return follow(call, traces, query, posts);
-    if (posts.length === 0 && subject !== undefined && (await traces.find({ subject })).length === 0) {
-      throw refusal(`no file sent from here through a link has the path or id ${subject}`, 404);
-    }
     const found = posts.map((post) => traces.of(post));
     if (call.json) print(call, found.map(traceJson), []);
     else print(call, undefined, found.length > 0 ? found.flatMap(drawTrace) : ['no such files']);

@@ -1,7 +1,7 @@
 import { type LinkFeed, openLink } from '../bus/link.ts';
 import { Reconnecting } from '../bus/reconnecting.ts';
 import type { Output } from '../config/flow-config.ts';
-import { Failure, refusal } from '../errors.ts';
+import { asFailure, Failure, refusal } from '../errors.ts';
 import { PostKeys } from '../ledger/post-keys.ts';
 import { PumpClient } from '../link/client.ts';
 import { Offers } from '../link/offers.ts';
@@ -9,6 +9,7 @@ import { CODE, type Hello, type Receipt } from '../link/protocol.ts';
 import type { Announcement } from '../message/announcement.ts';
 import { encode, toV03 } from '../message/codec.ts';
 import { digestAlgorithm } from '../message/identity.ts';
+import { isFailure, REPORT } from '../tracking/report.ts';
 import type { Tracker } from '../tracking/source-tracker.ts';
 import type { Announcer } from './announcer.ts';
 import { Backlog, type Duty } from './backlog.ts';
@@ -40,6 +41,7 @@ export class Uploader implements Announcer {
   readonly #backlog: Backlog;
   readonly #presence: Reconnecting<LinkFeed>;
   readonly #settings: UploadSettings;
+  #pump: string | undefined;
 
   constructor(context: FlowContext, output: Output, settings: UploadSettings) {
     const { config, conditions, ledger, disk } = context;
@@ -55,7 +57,8 @@ export class Uploader implements Announcer {
     this.#backlog = new Backlog(context, 'upload', {
       run: (duty) => hold.around(() => this.#send(duty)),
       ended: (message, code, text) => {
-        settings.tracker?.report(message, code, text);
+        const isRefusal = isFailure(code) && code !== REPORT.abandoned;
+        settings.tracker?.report(message, code, text, isRefusal ? this.#pump : undefined);
         // A key whose file never arrived may be used again.
         void ledger.commit(() => keys.remove(message.id ?? '', message.relPath));
       },
@@ -65,6 +68,7 @@ export class Uploader implements Announcer {
       open: (stop) => openLink(broker, stop),
       setUp: async (link) => {
         const hello = await link.hello();
+        this.#pump = hello.pump;
         settings.greeted?.(hello);
         if (hello.role === 'subscriber')
           throw refusal(`${broker.user} is a subscriber, and may not send files`);
@@ -109,7 +113,9 @@ export class Uploader implements Announcer {
   async #send(duty: Duty): Promise<void> {
     const { path, message } = duty;
     if (this.failure) throw new Failure('hold', this.failure.message);
-    const { code, message: reason = `the pump answered ${code}` } = await this.#offer(duty);
+    const { code, message: reason = `the pump answered ${code}` } = await this.#offer(duty).catch((error) =>
+      this.#explain(duty, error),
+    );
     if (code < 400) return this.#context.activity.announced(message);
     if (code === CODE.superseded) return this.#context.activity.skipped(message.relPath, reason);
     if (code === CODE.wrongBytes && (await this.#hasChanged(duty))) {
@@ -127,6 +133,17 @@ export class Uploader implements Announcer {
     if (!this.#settings.sendsBytes) return this.#offers.announce(body, 'pull');
     const size = message.size ?? (await this.#context.disk.inspect(path))?.size ?? 0;
     return this.#offers.upload(body, { path, size }, message.extra?.['repost'] === true);
+  }
+
+  /** Only a watch goes on trying for a file that is gone, since its share may return. */
+  async #explain({ path, message }: Duty, error: unknown): Promise<never> {
+    const { disk, config } = this.#context;
+    const isOurs = asFailure(error).policy === 'retry' && carriesData(message) && this.#settings.sendsBytes;
+    if (!isOurs || (await disk.inspect(path))) throw error;
+    const text = `${path} was gone before it was uploaded`;
+    if (config.options.sleep < 0) throw refusal(text, REPORT.abandoned);
+    this.#settings.tracker?.report(message, REPORT.abandoned, text);
+    throw new Failure('retry', text);
   }
 
   async #hasChanged({ path, message: { identity, size } }: Duty): Promise<boolean> {

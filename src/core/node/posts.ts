@@ -131,6 +131,10 @@ async function runPass(
   try {
     const failure = await flow.firstAttempt();
     if (failure?.policy === 'refuse') throw failure;
+    // What an earlier post left goes first, and its failures are not this one's.
+    if (!failure) await flow.flush(0, signal);
+    const { counts } = flow.context.activity;
+    const inherited = counts.failed;
     const traces = new Traces(services.ledger);
     const after = traces.lastNumber;
     await pass(flow, new Source(flow.context, flow.pipeline, output));
@@ -140,7 +144,12 @@ async function runPass(
       config.options.retryEmptyBeforeExit ? Infinity : Math.min(PATIENCE_MS, config.options.timeout),
       signal,
     );
-    return { ...flow.context.activity.counts, sent, unsent: signal.aborted ? 'stopped' : unsent };
+    return {
+      ...counts,
+      failed: counts.failed - inherited,
+      sent,
+      unsent: signal.aborted ? 'stopped' : unsent,
+    };
   } finally {
     signal.removeEventListener('abort', stop);
     await flow.stop();

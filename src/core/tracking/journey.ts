@@ -58,8 +58,15 @@ export function* owedStops(stop: Stop, from?: Stop): Generator<{ stop: Stop; fro
   for (const next of stop.next.values()) if (next.party) yield* owedStops(next, stop);
 }
 
-/** The state apart from the deadman timer. */
+/** Whether the source itself set the file aside for a newer version, so that no pump ever had it. */
+export function wasWithdrawn(root: Stop): boolean {
+  const outcome = outcomeAt(root);
+  return outcome?.code === REPORT.superseded && outcome.voice.route.length === 0;
+}
+
+/** The state apart from the deadman timer, and from any newer version. */
 export function stateOf(root: Stop): Exclude<TraceState, 'overdue'> {
+  if (wasWithdrawn(root)) return 'failed';
   let state: 'delivered' | 'in-flight' = 'delivered';
   for (const { stop } of owedStops(root)) {
     const outcome = outcomeAt(stop);

@@ -9,16 +9,17 @@ import type { Announcement } from '../message/announcement.ts';
 import { idOf } from '../message/identity.ts';
 import { mailboxOf } from './mailbox.ts';
 import { eventOf } from './report-outbox.ts';
-import type { Reporter } from './report.ts';
 import { Traces } from './trace.ts';
 
 const DEADMAN_CHECK_MS = 1000;
 
 /** Follows the files that a flow hands to a pump. Its calls join the ledger's current commit group. */
-export interface Tracker extends Reporter {
+export interface Tracker {
   /** Where the pump is to leave their reports. */
   readonly mailbox: string;
   sending(message: Announcement, localPath: string): void;
+  /** The upload came to nothing. `pump` is given if it was that pump which refused. */
+  report(message: Announcement, code: number, text: string, pump?: string): void;
 }
 
 /** Records a source's files for `trace`, and what the pump says when it turns one down. */
@@ -26,7 +27,7 @@ export function sourceTracker({ ledger, id: flow, config }: FlowContext, { user 
   const records = new PostRecords(ledger);
   const isOurs = (message: Announcement): boolean => carriesData(message) && message.route === undefined;
   const relPathOf = ({ relPath }: Announcement): string => `${user}/${relPath.replace(/^\/+/, '')}`;
-  const voice = { leg: [], route: [], node: hostname(), user };
+  const own = { leg: [], route: [], node: hostname(), user };
   return {
     mailbox: mailboxOf(ledger),
     sending: (message, localPath) => {
@@ -40,7 +41,8 @@ export function sourceTracker({ ledger, id: flow, config }: FlowContext, { user 
       };
       if (isOurs(message)) void ledger.commit(() => records.add(post));
     },
-    report: (message, code, text) => {
+    report: (message, code, text, pump) => {
+      const voice = pump === undefined ? own : { leg: [], route: [pump], node: pump, user: pump };
       const events = [eventOf(message, code, text, relPathOf(message))];
       if (isOurs(message)) void ledger.commit(() => records.hear({ ...voice, events }));
     },

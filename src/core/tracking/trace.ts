@@ -1,11 +1,24 @@
-import { resolve, sep } from 'node:path';
+import { realpathSync } from 'node:fs';
+import { basename, dirname, join, resolve, sep } from 'node:path';
 import { isWithin } from '../disk/confinement.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { assess, type Post, POST_COLUMNS, PostRecords } from '../ledger/posts.ts';
-import { type Heard, journeyOf, outcomeAt, owedStops, type Stop, type TraceState } from './journey.ts';
+import {
+  type Heard,
+  journeyOf,
+  outcomeAt,
+  owedStops,
+  type Stop,
+  type TraceState,
+  wasWithdrawn,
+} from './journey.ts';
 import { type Presence, REPORT } from './report.ts';
 
 const REFRESH_SLICE = 2000;
+const ALIASES_TRIED = 1000;
+const BY_SUBJECT = `SELECT number FROM posts WHERE id = ?
+  UNION ALL SELECT number FROM posts WHERE local_path = ? OR (local_path > ? AND local_path < ?)
+  UNION ALL SELECT number FROM posts WHERE rel_path = ? OR (rel_path > ? AND rel_path < ?)`;
 const PRESENCE_OF: Readonly<Record<number, Presence>> = {
   [REPORT.started]: 'up',
   [REPORT.stopped]: 'stopped',
@@ -72,12 +85,8 @@ export class Traces {
     const conditions = ['posted >= ? AND number > ?'];
     const values: (string | number)[] = [since, after];
     if (subject !== undefined) {
-      const [local, named] = [resolve(subject), subject.replaceAll(/^\/+|\/+$/g, '')];
-      conditions.push(`number IN (
-        SELECT number FROM posts WHERE id = ?
-        UNION SELECT number FROM posts WHERE local_path = ? OR (local_path > ? AND local_path < ?)
-        UNION SELECT number FROM posts WHERE rel_path = ? OR (rel_path > ? AND rel_path < ?))`);
-      values.push(subject, local, ...rangeBelow(local, sep), named, ...rangeBelow(named, '/'));
+      conditions.push(`number IN (${BY_SUBJECT})`);
+      values.push(...valuesOf(subject));
     } else if (states.length === 0 && since > 0) {
       conditions.push('number >= ?');
       values.push(this.#firstSince(since));
@@ -153,13 +162,29 @@ export class Traces {
     const events = [...heard, ...changes].sort(
       (one, other) => one.time - other.time || one.voice.leg.length - other.voice.leg.length,
     );
-    return {
-      post,
-      journey,
-      events,
-      awaited,
-      state: state === 'in-flight' && due <= Date.now() ? 'overdue' : state,
-    };
+    const own = state === 'in-flight' && due <= Date.now() ? 'overdue' : state;
+    const heir = wasWithdrawn(journey) ? this.#latestAfter(post) : undefined;
+    return { post, journey, events, awaited, state: heir ? this.of(heir).state : own };
+  }
+
+  /** The subject as it was sent, which may have been by another way through links; nothing if it never was. */
+  known(subject: string): string | undefined {
+    if (this.#ledger.get(`${BY_SUBJECT} LIMIT 1`, ...valuesOf(subject))) return subject;
+    const real = realOf(resolve(subject));
+    if (real === undefined) return undefined;
+    const part = sep + basename(real);
+    const candidates = this.#ledger.all<{ path: string }>(
+      `SELECT DISTINCT substr(local_path, 1, instr(local_path || ?2, ?1 || ?2) + length(?1) - 1) AS path
+       FROM posts WHERE instr(local_path || ?2, ?1 || ?2) LIMIT ${ALIASES_TRIED}`,
+      part,
+      sep,
+    );
+    return candidates.find(({ path }) => realOf(path) === real)?.path;
+  }
+
+  #latestAfter({ relPath, number }: Post): Post | undefined {
+    const sql = `SELECT ${POST_COLUMNS} FROM posts WHERE rel_path = ? AND number > ? ORDER BY number DESC LIMIT 1`;
+    return this.#ledger.get(sql, relPath, number);
   }
 
   /** Numbers rise with time, so halving finds the start with no index on the time. */
@@ -175,6 +200,20 @@ export class Traces {
       else high = middle;
     }
     return low;
+  }
+}
+
+function valuesOf(subject: string): string[] {
+  const [local, named] = [resolve(subject), subject.replaceAll(/^\/+|\/+$/g, '')];
+  return [subject, local, ...rangeBelow(local, sep), named, ...rangeBelow(named, '/')];
+}
+
+/** With the links in its folder resolved; the file itself may be gone. */
+function realOf(path: string): string | undefined {
+  try {
+    return join(realpathSync.native(dirname(path)), basename(path));
+  } catch {
+    return undefined;
   }
 }
 
