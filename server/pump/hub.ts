@@ -6,7 +6,7 @@ import { describe } from '../../src/core/errors.ts';
 import type { FlowContext } from '../../src/core/flow/context.ts';
 import type { Assembly, PumpStatus } from '../../src/core/flow/flow.ts';
 import type { OpenBus } from '../../src/core/flow/outbox.ts';
-import { amqpOpener } from '../../src/core/flow/presets.ts';
+import { busOpener } from '../../src/core/flow/presets.ts';
 import { mailboxOf } from '../../src/core/tracking/mailbox.ts';
 import { Accounts } from './accounts.ts';
 import { Holdings } from './holdings.ts';
@@ -49,7 +49,7 @@ export class Hub {
       const embedded = new EmbeddedBroker(context.ledger);
       return new Hub(context, { config, urls, output }, () => Promise.resolve(embedded.connect()), embedded);
     }
-    const openers = await Promise.all(config.brokers.map((broker) => amqpOpener(context, broker)));
+    const openers = await Promise.all(config.brokers.map((broker) => busOpener(context, broker)));
     return new Hub(context, { config, urls, output }, firstThatAnswers(openers), undefined);
   }
 

@@ -27,6 +27,11 @@ export function refusal(message: string, code = 403): Failure {
   return new Failure('refuse', message, { code });
 }
 
+/** The one to tell of: a final one above all. */
+export function gravest(failures: readonly (Failure | undefined)[]): Failure | undefined {
+  return failures.find((failure) => failure?.policy === 'refuse') ?? failures.find(Boolean);
+}
+
 /** The `code` of a system error, such as `ENOENT`. */
 export function systemCode(error: unknown): string | undefined {
   return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;

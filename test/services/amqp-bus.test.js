@@ -120,6 +120,13 @@ describe('AMQP', { concurrency: true }, () => {
     );
   });
 
+  check('further arguments apply, and a change of one keeps the backlog', async (corner) => {
+    await corner.backlog(['dropped', 'a', 'b'], { arguments: { 'x-max-length': '2' } });
+    const reader = await corner.read({ arguments: { 'x-max-length': '5' } }, ack);
+    assert.deepEqual(await reader.got(2), ['a', 'b']);
+    assert.match((await reader.feed.closed).message, /remake/);
+  });
+
   check('a queue may have the longest name', async (corner) => {
     const queue = corner.queue().padEnd(255, 'x');
     await corner.backlog(['kept'], { queue });

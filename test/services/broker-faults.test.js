@@ -54,6 +54,7 @@ describe('faults of a broker', { concurrency: 4 }, () => {
     site.source.config(
       'watch/w',
       ...site.posting(),
+      'post_broker None',
       `post_broker ${via}`,
       `path ${site.path('out')}`,
       'fileAgeMin 0',
@@ -191,7 +192,14 @@ describe('faults of a broker', { concurrency: 4 }, () => {
         const onward = `${site.exchange}_onward`;
         const announced = await site.operator.tap(onward);
         const broker = `post_broker ${proxy.via(rabbit.url('feeder'))}`;
-        site.node.config('sarra/s', ...site.reading(), ...site.into(), ...site.posting('in', onward), broker);
+        site.node.config(
+          'sarra/s',
+          ...site.reading(),
+          ...site.into(),
+          ...site.posting('in', onward),
+          'post_broker None',
+          broker,
+        );
         const flow = await site.node.start('foreground', 'sarra/s');
         proxy.cut();
         await site.post(['a']);

@@ -78,7 +78,11 @@ describe('flows on RabbitMQ and nginx', { concurrency: 2 }, () => {
     async (site) => {
       const { node, source, web } = site;
       const trusting = (file) => ({ env: { NODE_EXTRA_CA_CERTS: file } });
-      const secure = [`post_broker ${rabbit.tlsUrl('alice')}`, `post_baseUrl ${web.tlsUrl}out/`];
+      const secure = [
+        'post_broker None',
+        `post_broker ${rabbit.tlsUrl('alice')}`,
+        `post_baseUrl ${web.tlsUrl}out/`,
+      ];
       source.config('post/out', ...site.posting(), ...secure, 'timeout 1');
       node.config('subscribe/s', ...site.reading(), `broker ${rabbit.tlsUrl('bob')}`, ...site.into());
       const flow = ['foreground', 'subscribe/s'];
@@ -145,7 +149,12 @@ describe('flows on RabbitMQ and nginx', { concurrency: 2 }, () => {
     const wrong = rabbit.url('alice').replace('alice-secret', 'wrong-secret');
     const subscribe = (...lines) => node.run('foreground', node.config('subscribe/s', ...lines));
     const post = (...lines) =>
-      node.run('post', '-c', node.config('post/p', ...site.posting(), ...lines), ...site.make(['a']));
+      node.run(
+        'post',
+        '-c',
+        node.config('post/p', ...site.posting(), 'post_broker None', ...lines),
+        ...site.make(['a']),
+      );
     const announced = await site.operator.tap(site.exchange);
     assertFailure(await subscribe(`broker ${wrong}`), /Login was refused/);
     assertFailure(

@@ -24,7 +24,12 @@ export class Corner {
   }
 
   bindings(...patterns) {
-    return patterns.map((pattern) => ({ exchange: EXCHANGE, pattern: `${this.name}.${pattern}` }));
+    const { pattern = String } = this.#rig;
+    return patterns.map((each) => ({ exchange: EXCHANGE, pattern: pattern(`${this.name}.${each}`) }));
+  }
+
+  topic(dotted) {
+    return (this.#rig.topic ?? String)(`${this.name}.${dotted}`);
   }
 
   async send(messages) {
@@ -32,7 +37,7 @@ export class Corner {
     try {
       await bus.prepare([EXCHANGE], { declare: true, durable: true, persistent: true });
       await bus.publish(
-        messages.map((each) => ({ exchange: EXCHANGE, ...each, topic: `${this.name}.${each.topic}` })),
+        messages.map((each) => ({ exchange: EXCHANGE, ...each, topic: this.topic(each.topic) })),
       );
     } finally {
       await bus.close();
@@ -97,7 +102,8 @@ export class Corner {
 
 /**
  * What every bus must do. `start` gives a rig: `openBus()` to publish with, `openFeed()` to read with,
- * `restart()`, `stop()`, and perhaps `settings` for every subscription.
+ * `restart()`, `stop()`, and perhaps `settings` for every subscription. `topic` and `pattern`
+ * translate from AMQP's way of writing them. With `sessions`, as on MQTT, a queue is one client's session.
  */
 export function busConformance(name, start) {
   describe(name, () => {
@@ -109,9 +115,19 @@ export function busConformance(name, start) {
     check('routes by topic, once to each queue that wants a message', async (corner) => {
       const some = await corner.read({ bindings: corner.bindings('a.*', '*.b', 'deep.#') });
       const all = await corner.read({ queue: corner.queue('all') });
+      // A session gets a copy for each binding that matches.
+      const twice = rig.sessions ? ['a.b'] : [];
       const topics = ['a', 'a.b', 'a.x', 'a.x.y', 'x.b', 'deep', 'deep.1.2', 'deeper', 'a.é #'];
       await corner.publish(...topics);
-      assert.deepEqual(await some.upTo('a.last'), ['a.b', 'a.x', 'x.b', 'deep', 'deep.1.2', 'a.é #']);
+      assert.deepEqual(await some.upTo('a.last'), [
+        ...twice,
+        'a.b',
+        'a.x',
+        'x.b',
+        'deep',
+        'deep.1.2',
+        'a.é #',
+      ]);
       assert.deepEqual(await all.got(topics.length + 1), [...topics, 'a.last']);
     });
 
@@ -124,7 +140,7 @@ export function busConformance(name, start) {
       assert.deepEqual(reader.deliveries[0].message, {
         ...sent,
         exchange: EXCHANGE,
-        topic: `${corner.name}.a.b`,
+        topic: corner.topic('a.b'),
       });
     });
 
@@ -139,7 +155,7 @@ export function busConformance(name, start) {
       await corner.publish('first');
       await corner.declare();
       const reader = await corner.read();
-      await corner.declare();
+      if (!rig.sessions) await corner.declare();
       assert.deepEqual(await reader.upTo('last'), ['first']);
     });
 
@@ -195,14 +211,19 @@ export function busConformance(name, start) {
 
     check('shares a queue between consumers, and hands on what one leaves', async (corner) => {
       const bodies = numbered(PREFETCH + 200);
-      const readers = [await corner.read(), await corner.read()];
+      const node = (name) => ({ queue: corner.queue() + (rig.sessions ? `/${name}` : '') });
+      const readers = [await corner.read(node('one')), await corner.read(node('two'))];
       await corner.publish(...bodies);
       const shared = () => readers.flatMap(({ deliveries }) => deliveries.map(({ message }) => message.body));
       await until('every message', () => shared().length >= bodies.length);
       assert.deepEqual(shared().sort(), bodies.toSorted());
       for (const { ack } of readers[1].deliveries) ack();
       await readers[0].close();
-      assert.deepEqual((await readers[1].got(bodies.length)).sort(), bodies.toSorted());
+      // What a session was given waits for that session.
+      if (rig.sessions) readers[0] = await corner.read(node('one'));
+      else readers.shift();
+      await until('what was left', () => shared().length >= bodies.length);
+      assert.deepEqual(shared().sort(), bodies.toSorted());
     });
 
     check('keeps queues, bindings and confirmed messages across a restart', async (corner) => {

@@ -20,6 +20,11 @@ class FaultyProxy {
     return this;
   }
 
+  /** Connections that their client has not closed. */
+  get open() {
+    return [...this.#links].filter(({ client }) => !client.readableEnded && !client.destroyed).length;
+  }
+
   /** The URL or link, leading through this proxy. */
   via(url) {
     return url.replace(`127.0.0.1:${this.#targetPort}`, `127.0.0.1:${this.port}`);

@@ -33,13 +33,15 @@ function embedded() {
 async function linked() {
   const behind = embedded();
   const server = new WebSocketServer({ host: '127.0.0.1', port: 0 });
-  const settings = {
-    user: { name: 'reader', role: 'subscriber' },
+  const hub = {
+    config: { name: 'hub', retain: 0 },
     urls: [],
+    stopping: new AbortController().signal,
     openBus: behind.openBus,
-    isStillLoggedIn: () => true,
+    registry: { withdraw() {} },
   };
-  server.on('connection', (webSocket, { socket }) => new BusSession(webSocket, socket, settings));
+  const login = { user: { name: 'reader', role: 'subscriber' }, isStillValid: () => true };
+  server.on('connection', (webSocket, { socket }) => new BusSession(webSocket, socket, hub, login));
   await once(server, 'listening');
   const link = brokerAt(parseBrokerAddress(`pitcher://reader:secret@127.0.0.1:${server.address().port}/`));
   return {

@@ -83,8 +83,7 @@ for (const [line, cause] of [
   ['inlineOnly on', 'inlineOnly is not available'],
   ['to ottawa', 'to is not available'],
   ['callback accept.mine', 'accept.mine is not built in'],
-  ['post_format wis', 'wis is not available'],
-  ['post_broker mqtt://localhost', 'MQTT'],
+  ['post_broker amq1://localhost', 'not amq1://'],
   ['post_broker amqp://bob@localhost/', 'amqp://bob@localhost/ has no login in credentials.conf'],
 ]) {
   test(`"${line}" is an error with file and line`, () => {
@@ -161,7 +160,7 @@ test('each subtopic binds with the exchange and prefix before it', () => {
     { exchange: 'xb', pattern: 'v02.post.a.*.#' },
   ]);
   assert.match(notices[0], /x\.conf:6: exchange binds nothing/);
-  failsWith(() => subscribe('subtopic #', 'broker amqp://tfeed@localhost/'), /one broker/);
+  failsWith(() => subscribe('subtopic #', 'broker amqp://tfeed@localhost/'), /no subtopic line after it/);
 });
 
 test('a queue name keeps its random part for later, and may name a later broker', () => {

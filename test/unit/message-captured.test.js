@@ -125,7 +125,12 @@ function checkAgainstFile(message, { case: name, file }) {
 
 function checkWrittenAsSr3Does(message, { exchange, topic, properties, body }) {
   const format = properties.contentType === 'text/plain' ? 'v02' : 'v03';
-  const wire = encode(message, { exchanges: [exchange], format, topicPrefix: 'v03' });
+  const wire = encode(message, {
+    broker: { kind: 'amqp' },
+    exchanges: [exchange],
+    format,
+    topicPrefix: 'v03',
+  });
   assert.equal(wire.topic, topic);
   assert.equal(wire.contentType, properties.contentType);
   assert.deepEqual(decode(wire), present({ ...message, content: undefined }));
@@ -151,6 +156,11 @@ for (const name of readdirSync(FIXTURES)) {
       assert.deepEqual(fromV03(toV03(message)), message);
       if (captured.file) checkAgainstFile(message, captured);
       if (name.startsWith('amqp')) checkWrittenAsSr3Does(message, captured);
+      if (name.startsWith('mqtt')) {
+        const topicPrefix = wire.contentType === 'text/plain' ? 'v02/post' : 'v03';
+        const output = { broker: { kind: 'mqtt' }, exchanges: [exchange], format: 'v03', topicPrefix };
+        assert.equal(encode(message, output).topic, topic);
+      }
     });
   }
 }

@@ -10,7 +10,7 @@ import { formatTime } from '../../src/core/message/time.ts';
 
 const PLAIN = { pubTime: '20270105T155059.5', baseUrl: 'http://127.0.0.1/', relPath: 'a/b.txt' };
 const SHA512 = { method: 'sha512', value: hash('sha512', 'x', 'base64') };
-const V03 = { exchanges: ['xs'], format: 'v03', topicPrefix: 'v03' };
+const V03 = { broker: { kind: 'amqp' }, exchanges: ['xs'], format: 'v03', topicPrefix: 'v03' };
 const V02 = { ...V03, format: 'v02' };
 const V02_BODY = '20270105155059.5 http://127.0.0.1/ a/b.txt';
 
@@ -225,7 +225,9 @@ test('WIS2 is read from its data link', () => {
     { rel: 'item', href: 'https://127.0.0.1/other' },
     { rel: 'update', href: 'https://127.0.0.1:8/x/a%20b.bufr?k=1#top' },
   ];
-  assert.deepEqual(wis2({ data_id: 'set/1', integrity, content: { ...content, size: 1 } }, links), {
+  const message = wis2({ data_id: 'set/1', integrity, content: { ...content, size: 1 } }, links);
+  assert.deepEqual(message, {
+    id: message.id,
     pubTime: '20270105T155059',
     baseUrl: 'https://127.0.0.1:8/',
     relPath: 'a/b/set/1',
@@ -233,7 +235,7 @@ test('WIS2 is read from its data link', () => {
     identity: SHA512,
     size: 1,
     content,
-    extra: { data_id: 'set/1' },
+    extra: { data_id: 'set/1', linkRel: 'update' },
   });
   assert.equal(wis2({}).relPath, 'x/a b.bufr');
   assert.deepEqual(wis2({}, [{ rel: 'deletion', href: 'https://127.0.0.1/f' }]).fileOp, { kind: 'remove' });

@@ -15,6 +15,11 @@ export function standInFor(queue: string): string {
   return Buffer.byteLength(name) <= MAX_NAME_BYTES ? name : `${queue.slice(0, 60)}.${hash('sha256', queue)}`;
 }
 
+function typedValue(text: string): string | number | boolean {
+  if (/^(?:true|false)$/i.test(text)) return text.toLowerCase() === 'true';
+  return /^-?\d+$/.test(text) ? Number(text) : text;
+}
+
 /** Declares, binds and removes the queues of one subscription, within the rights of its login. */
 export class AmqpQueues {
   readonly #session: AmqpSession;
@@ -27,13 +32,14 @@ export class AmqpQueues {
 
   /** Resolves with the queue that is to take new messages: the wanted one, or its stand-in. */
   async declare(): Promise<string> {
-    const { queue, declare, bind, quorum } = this.#wanted;
+    const { queue, declare, bind, quorum, arguments: given = {} } = this.#wanted;
     const conflict = declare ? await this.#assert(queue) : undefined;
     if (!conflict) return queue;
     // The broker names the differing argument only in its text.
     const differs = (name: string): boolean => conflict.message.includes(`'${name}'`);
     const setByConfig =
-      ['x-expires', 'x-message-ttl', 'durable'].some(differs) || (quorum && differs('x-queue-type'));
+      ['x-expires', 'x-message-ttl', 'durable', ...Object.keys(given)].some(differs) ||
+      (quorum && differs('x-queue-type'));
     // Bindings that someone else made would go with the queue.
     if (setByConfig && bind && (await this.use(queue)) === 'idle') {
       // A stand-in left with yet other settings serves as well.
@@ -100,11 +106,12 @@ export class AmqpQueues {
 
   /** Resolves with the broker's complaint if the queue exists with other arguments. */
   async #assert(queue: string): Promise<Error | undefined> {
-    const { durable, quorum, expireMs, messageTtlMs } = this.#wanted;
+    const { durable, quorum, expireMs, messageTtlMs, arguments: given = {} } = this.#wanted;
+    const typed = Object.entries(given).map(([name, text]) => [name, typedValue(text)]);
     const answer = await this.#attempt([PRECONDITION_FAILED], (channel) =>
       channel.assertQueue(queue, {
-        durable,
-        ...(quorum && { durable: true, arguments: QUORUM }),
+        durable: durable || quorum === true,
+        arguments: { ...(quorum && QUORUM), ...Object.fromEntries(typed) },
         ...(expireMs > 0 && { expires: Math.ceil(expireMs) }),
         ...(messageTtlMs > 0 && { messageTtl: Math.ceil(messageTtlMs) }),
       }),

@@ -14,6 +14,8 @@ export interface Subscription {
   readonly durable: boolean;
   /** Replicated across a cluster, where the bus has such queues. */
   readonly quorum?: boolean | undefined;
+  /** Further arguments of an AMQP queue, as written in a config. */
+  readonly arguments?: Readonly<Record<string, string>> | undefined;
   readonly declare: boolean;
   readonly bind: boolean;
   /** Their backlog is delivered too, and then they are deleted. */

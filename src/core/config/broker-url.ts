@@ -8,6 +8,8 @@ export const DEFAULT_PUMP_PORT = 8480;
 const DEFAULT_PORTS = new Map([
   ['amqp', 5672],
   ['amqps', 5671],
+  ['mqtt', 1883],
+  ['mqtts', 8883],
   ['pitcher', DEFAULT_PUMP_PORT],
   ['http', 80],
   ['https', 443],
@@ -65,17 +67,19 @@ export function parseAddress(text: string): Address {
   };
 }
 
-/** An amqp(s) URL or a link, whose secret may still be missing. */
+/** An amqp(s) or mqtt(s) URL or a link, whose secret may still be missing. */
 export function parseBrokerAddress(text: string): Address {
   const address = parseAddress(text);
   const { scheme, user, query } = address;
-  if (scheme.startsWith('mqtt'))
-    throw new BadValue('is an MQTT broker, which is not available in this version');
+  if (scheme === 'mqtt' || scheme === 'mqtts') {
+    // An empty secret stands for no login at all.
+    return user === undefined ? { ...address, user: 'anonymous', secret: '' } : address;
+  }
   if (scheme === 'amqp' || scheme === 'amqps') {
     return user === undefined ? { ...address, user: 'anonymous', secret: 'anonymous' } : address;
   }
   if (scheme !== 'pitcher')
-    throw new BadValue(`takes an amqp://, amqps:// or pitcher:// URL, not ${scheme}://`);
+    throw new BadValue(`takes an amqp://, amqps://, mqtt://, mqtts:// or pitcher:// URL, not ${scheme}://`);
   if (user === undefined)
     throw new BadValue('is a link with no user name; "pitcher user add" prints a whole one');
   for (const [key, value] of query) {
@@ -94,7 +98,7 @@ function parseFingerprint(text: string): string {
 }
 
 export function vhostOf(address: Address): string {
-  return (address.scheme !== 'pitcher' && address.path.slice(1)) || '/';
+  return (address.scheme.startsWith('amqp') && address.path.slice(1)) || '/';
 }
 
 /** Joins a broker's address with its entry in credentials.conf, if it has one. */
@@ -111,7 +115,8 @@ export function brokerAt(address: Address, entry?: Address): Broker {
     );
   }
   const common = { host, port, user, secret, vhost, label };
-  if (scheme !== 'pitcher') return { kind: 'amqp', tls: scheme === 'amqps', ...common };
+  if (scheme !== 'pitcher')
+    return { kind: scheme.startsWith('mqtt') ? 'mqtt' : 'amqp', tls: scheme.endsWith('s'), ...common };
   const pin = address.query.get('fp') ?? entry?.query.get('fp') ?? undefined;
   const fingerprint = pin === undefined ? undefined : parseFingerprint(pin);
   const asked = address.query.get('tls') === '1' || entry?.query.get('tls') === '1';

@@ -17,7 +17,8 @@ export function readsQueue(draft: Draft): boolean {
 export function checkRequirements(draft: Draft, options: Options, where: string): void {
   const { findings, brokers, flow } = draft;
   const need = (what: string): void => findings.problem(where, `a ${flow.component} flow needs ${what}`);
-  const lacksUrl = options.post_baseUrl === undefined && brokers.post_broker?.scheme.startsWith('amqp');
+  const lacksUrl =
+    options.post_baseUrl === undefined && brokers.post_broker && brokers.post_broker.scheme !== 'pitcher';
 
   checkRemoteFlow(draft, options, where);
   if (readsQueue(draft) && !brokers.broker && flow.component !== 'sender')

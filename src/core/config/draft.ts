@@ -1,4 +1,5 @@
 import { dirname, join, resolve } from 'node:path';
+import { BrokerBlocks, levelsIn } from './broker-blocks.ts';
 import { parseBrokerAddress, type Address } from './broker-url.ts';
 import { command } from './callback-options.ts';
 import { BadValue, Findings } from './config-error.ts';
@@ -41,13 +42,6 @@ export interface DraftRule {
   readonly directoryWhere: string | undefined;
 }
 
-/** A `subtopic` line with the settings before it. */
-export interface Subtopic {
-  readonly pattern: string;
-  readonly exchange: string | undefined;
-  readonly topicPrefix: string | undefined;
-}
-
 const findOption = optionFinder(flowOptions);
 const INCLUDE_DEPTH_MAX = 32;
 const QUEUE_NAMES = new Set(['queueName', 'queueShare']);
@@ -77,8 +71,8 @@ export class Draft {
   /** Where each option was last set. */
   readonly places = new Map<string, string>();
   readonly brokers: Partial<Record<'broker' | 'post_broker', Address | undefined>> = {};
+  readonly blocks = { broker: new BrokerBlocks(), post_broker: new BrokerBlocks() };
   readonly rules: DraftRule[] = [];
-  readonly subtopics: Subtopic[] = [];
   readonly declaredExchanges = new Set<string>();
   readonly pathLines: Line[] = [];
   readonly callbackLines = new CallbackLines();
@@ -116,6 +110,7 @@ export class Draft {
 
   /** As in sr3, what defines a component outranks default.conf. */
   startComponent(): void {
+    for (const blocks of Object.values(this.blocks)) blocks.markAsDefault();
     const { folder, component } = this.flow;
     if (folder === 'flow' && (component === 'subscribe' || component === 'sarra')) {
       // It borrows the behaviour, and not the defaults.
@@ -143,8 +138,8 @@ export class Draft {
   }
 
   #words(name: string, option: Option, rest: string): string[] {
-    // For these two a leading `#` is the value, not a comment.
-    if ((name === 'subtopic' || name === 'flatten') && rest.startsWith('#'))
+    // For these a leading `#` is the value, not a comment.
+    if (['subtopic', 'topic', 'flatten'].includes(name) && rest.startsWith('#'))
       rest = rest.replace(/^(\S+).*/s, '"$1"');
     if (option.status === 'works' && option.type === command) return [this.variables.expand(rest)];
     const isPath =
@@ -172,8 +167,6 @@ export class Draft {
 
   #set(where: string, name: string, option: Setting<unknown>, text: string): void {
     if (name === 'inflight' && /^\d[^/]*$/.test(text)) return this.#imply(where, 'fileAgeMin', text);
-    if (name === 'post_format' && /^wis/i.test(text))
-      throw new BadValue('wis is not available in this version');
     option.type.parse(text, option.default);
     if (name === 'path') this.pathLines.push({ where, text });
     this.given.set(name, [...(this.given.get(name) ?? []), text]);
@@ -187,9 +180,10 @@ export class Draft {
     switch (name) {
       case 'broker':
       case 'post_broker':
-        return this.#setBroker(name, text);
+        return this.#setBroker(where, name, text);
       case 'subtopic':
-        return this.#addSubtopic(words);
+      case 'topic':
+        return this.#addSubtopic(words, name === 'topic');
       case 'accept':
       case 'reject':
         return this.#addRule(where, name === 'accept', words);
@@ -232,30 +226,18 @@ export class Draft {
     this.#shaping = { ...this.#shaping, ...change };
   }
 
-  #setBroker(name: 'broker' | 'post_broker', text: string): void {
+  #setBroker(where: string, name: 'broker' | 'post_broker', text: string): void {
     const address = required(text) === 'None' ? undefined : parseBrokerAddress(text);
-    const before = this.brokers[name];
-    if (
-      name === 'broker' &&
-      this.subtopics.length > 0 &&
-      before &&
-      JSON.stringify(before) !== JSON.stringify(address)
-    ) {
-      throw new BadValue(
-        'changes after a subtopic line, but a flow reads from one broker; give each its own config',
-      );
-    }
+    if (name === 'post_broker') this.blocks.post_broker.use(this.given);
+    this.blocks[name].begin(address, where);
     this.brokers[name] = address;
   }
 
-  #addSubtopic(words: readonly string[]): void {
+  #addSubtopic(words: readonly string[], whole: boolean): void {
     if (words.length > 1)
       throw new BadValue('takes one pattern; give each its own line, or quote one that has a space');
-    this.subtopics.push({
-      pattern: required(words[0] ?? ''),
-      exchange: this.#last('exchange'),
-      topicPrefix: this.#last('topicPrefix'),
-    });
+    const [exchange, topicPrefix] = ['exchange', 'topicPrefix'].map((name) => levelsIn(this.given, name));
+    this.blocks.broker.use(this.given, { pattern: required(words[0] ?? ''), whole, exchange, topicPrefix });
   }
 
   #addRule(where: string, accept: boolean, [text = '', ...more]: readonly string[]): void {
@@ -310,7 +292,7 @@ export class Draft {
       case 'COMPONENT':
         return this.flow.folder ?? this.flow.component;
       case 'INSTANCE':
-        return '1';
+        return '01';
       case 'CONFIG':
         return this.flow.configName;
       case 'BROKER_USER':

@@ -1,12 +1,14 @@
 import { join } from 'node:path';
+import type { Block } from './broker-blocks.ts';
 import { checkCallbacks } from './callback-checks.ts';
 import { Credentials } from './credentials.ts';
 import { checkRequirements, checkTemplates, readsQueue } from './cross-checks.ts';
 import type { Draft } from './draft.ts';
-import { type Broker, type FlowConfig, jobsOf, type Recipe } from './flow-config.ts';
+import { Endpoints } from './endpoints.ts';
+import { type FlowConfig, jobsOf, type Recipe } from './flow-config.ts';
 import { naming, valuesOf } from './option-table.ts';
 import { flowOptions, type Options } from './options.ts';
-import { inputOf, outputOf, reportOutputOf } from './routing.ts';
+import { reportOutputOf } from './routing.ts';
 import { senderFolders, withOwnServer, withSenderDefaults } from './remote-flows.ts';
 import { urlPath } from './url-path.ts';
 
@@ -19,7 +21,7 @@ export function finish(draft: Draft, name: string, recipe: Recipe): FlowConfig {
   const { findings, flow } = draft;
   const where = file ?? name;
   draft.endLines();
-  const options = optionsOf(draft);
+  const options = optionsOf(draft, draft.given);
   // A line that failed would otherwise be reported again, as missing.
   if (!findings.hasProblems) checkRequirements(draft, options, where);
   if (!findings.hasProblems) checkCallbacks(draft, options, where);
@@ -30,20 +32,9 @@ export function finish(draft: Draft, name: string, recipe: Recipe): FlowConfig {
 
   const credentialsFile = join(flow.configDir, 'credentials.conf');
   const credentials = new Credentials(credentialsFile, findings);
-  const connect = <T>(
-    option: 'broker' | 'post_broker',
-    route: (draft: Draft, options: Options, broker: Broker) => T,
-  ): T | undefined => {
-    const address = draft.brokers[option];
-    const broker =
-      address &&
-      findings.attempt(draft.places.get(option) ?? where, () =>
-        naming(option, () => credentials.broker(address)),
-      );
-    return broker && findings.attempt(where, () => route(draft, options, broker));
-  };
-  const input = readsQueue(draft) ? connect('broker', inputOf) : undefined;
-  const output = connect('post_broker', outputOf);
+  const endpoints = new Endpoints(draft, credentials, (given) => optionsOf(draft, given), where);
+  const [input, ...moreInputs] = readsQueue(draft) ? endpoints.inputs() : [];
+  const [output, ...moreOutputs] = endpoints.outputs(options);
   const jobs = jobsOf({ rules, unmatched, options });
   draft.jobLines.check(findings, jobs, { ...options, queue: input?.queueTemplate });
   const reportOutput = findings.attempt(draft.places.get('report_broker') ?? where, () =>
@@ -65,6 +56,8 @@ export function finish(draft: Draft, name: string, recipe: Recipe): FlowConfig {
     literal: flow.literal,
     input,
     output,
+    moreInputs,
+    moreOutputs,
     reportOutput,
     recipe,
     notices: findings.notices,
@@ -72,8 +65,8 @@ export function finish(draft: Draft, name: string, recipe: Recipe): FlowConfig {
   };
 }
 
-function optionsOf(draft: Draft): Options {
-  const { given, brokers, flow, callbackLines } = draft;
+function optionsOf(draft: Draft, given: Block['given']): Options {
+  const { brokers, flow, callbackLines } = draft;
   // Between two pumps, whatever the source chose to send is passed on.
   const fromLink = readsQueue(draft) && brokers.broker?.scheme === 'pitcher';
   const toLink = brokers.post_broker?.scheme === 'pitcher' && !fromLink;

@@ -17,7 +17,7 @@ export type Component =
 /** A broker or pump, with its login resolved. */
 export interface Broker {
   /** `link` is a Pitcher pump. */
-  readonly kind: 'amqp' | 'link';
+  readonly kind: 'amqp' | 'mqtt' | 'link';
   readonly tls: boolean;
   /** An IPv6 address has no brackets. */
   readonly host: string;
@@ -33,7 +33,7 @@ export interface Broker {
 
 export interface Binding {
   readonly exchange: string;
-  /** The whole binding key, prefix included. */
+  /** The whole binding key, prefix included. On MQTT it is the whole topic filter. */
   readonly pattern: string;
 }
 
@@ -50,11 +50,13 @@ export interface Output {
   readonly broker: Broker;
   /** Several with `post_exchangeSplit`. */
   readonly exchanges: readonly string[];
-  readonly format: 'v03' | 'v02';
-  /** Levels joined by dots. */
+  readonly format: 'v03' | 'v02' | 'wis';
+  /** Levels joined as the broker joins them. */
   readonly topicPrefix: string;
   /** `post_topic`, which replaces the whole topic. */
   readonly topic?: string | undefined;
+  /** `post_baseUrl` and `post_baseDir`, where they are not those of the flow's last `post_broker`. */
+  readonly served?: { readonly baseUrl: string | undefined; readonly baseDir: string | undefined };
 }
 
 /** The login that credentials.conf holds for a data server. */
@@ -110,6 +112,9 @@ export interface FlowConfig {
   /** Absent for post and watch. */
   readonly input: QueueInput | undefined;
   readonly output: Output | undefined;
+  /** The brokers after the first of each side, which is then never a link. */
+  readonly moreInputs: readonly QueueInput[];
+  readonly moreOutputs: readonly Output[];
   /** Where reports in sr3's form go. */
   readonly reportOutput: Output | undefined;
   /** How to load it again in another process. */

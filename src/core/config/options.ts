@@ -57,7 +57,6 @@ const TUNING = 'Pitcher needs no such tuning';
 const DEAD = 'sr3 does nothing with it either';
 const PYTHON = "it only concerns sr3's Python process";
 const NO_INLINE = 'brokers carry no file data, so files are always fetched';
-const NO_MQTT = 'it only concerns MQTT';
 const NO_REDIS = 'state is kept in the ledger, not in Redis';
 const NO_SCOPE = 'files would go to everyone, whatever it says';
 const NO_THROTTLE = 'flows are not throttled';
@@ -88,7 +87,11 @@ export const queueType = setting(
 /** Every option of a flow, under sr3's name. The parser and the reference page both come from here. */
 export const flowOptions = {
   // Where announcements come from
-  broker: directive('URL or link', 'The broker or pump to read announcements from.', ['b']),
+  broker: directive(
+    'URL or link',
+    'The broker or pump to read announcements from. After a `subtopic` line, it adds another broker.',
+    ['b'],
+  ),
   exchange: setting(
     word,
     undefined,
@@ -105,16 +108,25 @@ export const flowOptions = {
     'pattern',
     'Adds a binding. `*` is one level and `#` any number. With no such line the binding is `#`.',
   ),
+  topic: directive(
+    'pattern',
+    'Adds a binding to a whole topic, with no prefix. On MQTT it has no exchange either.',
+  ),
   queueName: setting(
     word,
     undefined,
-    'The queue. Unset, it is `q_<user>.<component>.<config>.<queueShare>`.',
+    'The queue. Unset, it is `q_<user>.<component>.<config>.<queueShare>`. On MQTT, nodes share one as `GROUP/NODE`.',
     ['qn', 'queue', 'queue_name'],
   ),
   queueShare: setting(word, '${USER}_${HOSTNAME}_${RAND8}', 'The last part of the default queue name.'),
   queueDeclare: setting(flag, true, 'Declare the queue.', ['declare_queue']),
   queueBind: setting(flag, true, 'Bind the queue.', ['bind_queue']),
   queueType,
+  amqp_queue_args: setting(
+    pairs,
+    {},
+    'An argument of the AMQP queue, such as `x-max-length=1000`. Each line adds one.',
+  ),
   durable: setting(flag, true, 'Queues and exchanges survive a restart of the broker.'),
   expire: setting(duration, 0, 'The broker deletes the queue after this long unused. 0 is never.', [
     'expiry',
@@ -275,7 +287,10 @@ export const flowOptions = {
   ...remoteOptions,
 
   // What is announced
-  post_broker: directive('URL or link', 'The broker or pump to announce to.'),
+  post_broker: directive(
+    'URL or link',
+    'The broker or pump to announce to. Each line adds a broker, with the `post_` settings up to the next such line.',
+  ),
   post_exchange: setting(word, undefined, 'The exchange to announce on. Unset, it is `xs_<user>`.'),
   post_exchangeSuffix: setting(word, undefined, 'Adds `_<suffix>` to `post_exchange`.', [
     'post_exchange_suffix',
@@ -287,7 +302,11 @@ export const flowOptions = {
     ['post_exchange_split'],
   ),
   exchangeDeclare: setting(flag, true, 'Declare the exchanges that are announced on.', ['declare_exchange']),
-  post_format: setting(choice(['v03', 'v02']), 'v03', 'The wire format.'),
+  post_format: setting(
+    choice(['v03', 'v02', 'wis'], { wis2: 'wis' }),
+    'v03',
+    'The wire format. `wis` is WIS2 notification messages.',
+  ),
   post_topicPrefix: setting(
     word,
     undefined,
@@ -486,15 +505,16 @@ export const flowOptions = {
     'sanity_log_dead',
   ]),
   runStateThreshold_cpuSlow: ignored(anything, 'flows share one process, so none has a CPU time of its own'),
-  qos: ignored(count, NO_MQTT),
-  receiveMaximum: ignored(count, NO_MQTT),
-  max_inflight_messages: ignored(count, NO_MQTT),
-  max_queued_messages: ignored(count, NO_MQTT),
+  qos: ignored(count, 'MQTT messages always have QoS 1', [], [1]),
+  receiveMaximum: ignored(count, TUNING),
+  max_inflight_messages: ignored(count, TUNING),
+  max_queued_messages: ignored(count, TUNING),
 
   inlineOnly: refused(flag, NO_INLINE),
   messageRateMax: refused(rate, NO_THROTTLE, ['post_rate_limit']),
   exchangeSplit: refused(flag, 'name each numbered exchange in a flow of its own', ['exchange_split']),
-  topic: refused(string, 'it is an MQTT subscription; use subtopic'),
+  auto_delete: refused(flag, 'a queue keeps its backlog; expire removes one that is unused'),
+  clean_session: refused(flag, 'a session keeps its backlog; expire removes one that is unused'),
   import: refused(string, NO_PYTHON),
   destfn_script: refused(string, NO_PYTHON),
   nodupe_driver: refused(string, NO_REDIS, [], ['disk']),

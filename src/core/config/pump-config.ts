@@ -50,9 +50,11 @@ export function loadPumpConfig(configDir: string, stateDir: string): PumpConfig 
     urls.flatMap((url, index) => {
       const login = (): Broker => {
         const address = parseBrokerAddress(url);
-        if ((address.scheme === 'pitcher') === (kind === 'link')) return credentials.broker(address);
+        if (address.scheme.startsWith(kind === 'link' ? 'pitcher' : kind)) return credentials.broker(address);
         throw new BadValue(
-          kind === 'link' ? 'takes a pitcher:// link' : 'takes an amqp:// or amqps:// URL here, not a link',
+          kind === 'link'
+            ? 'takes a pitcher:// link'
+            : 'takes an amqp:// or amqps:// URL here, not a link or MQTT',
         );
       };
       return findings.attempt(places.get(option)?.[index] ?? file, () => naming(option, login)) ?? [];

@@ -1,22 +1,18 @@
+import { type Block, levelsIn } from './broker-blocks.ts';
 import { parseBrokerAddress } from './broker-url.ts';
 import { BadValue } from './config-error.ts';
 import type { Credentials } from './credentials.ts';
+import { readsQueue } from './cross-checks.ts';
 import type { Draft } from './draft.ts';
-import type { Binding, Broker, Output, QueueInput } from './flow-config.ts';
+import type { Broker, Output, QueueInput } from './flow-config.ts';
 import { naming } from './option-table.ts';
 import type { Options } from './options.ts';
+import { bindingOf, fitting, levelsFor } from './topics.ts';
 import { rejectUnexpanded } from './variables.ts';
 
-const AMQP_NAME_BYTES_MAX = 255;
 const EXCHANGE_SPLIT_MAX = 1000;
 
-const dotted = (topic: string): string => topic.replaceAll('/', '.');
 const suffixed = (name: string, suffix: string | undefined): string => (suffix ? `${name}_${suffix}` : name);
-
-function fitting(what: string, name: string): string {
-  if (Buffer.byteLength(name) <= AMQP_NAME_BYTES_MAX) return name;
-  throw new BadValue(`the ${what} ${name.slice(0, 40)}… is longer than ${AMQP_NAME_BYTES_MAX} bytes`);
-}
 
 function split(
   exchange: string,
@@ -31,22 +27,20 @@ function split(
 }
 
 /** The queue and bindings that a flow reads from. */
-export function inputOf(draft: Draft, options: Options, broker: Broker): QueueInput {
+export function inputOf(draft: Draft, options: Options, broker: Broker, block: Block): QueueInput {
   const isPublic = broker.kind === 'link' || broker.user === 'anonymous';
   const usual = suffixed(isPublic ? 'xpublic' : `xs_${broker.user}`, options.exchangeSuffix);
-  const everything = { pattern: '#', exchange: options.exchange, topicPrefix: options.topicPrefix };
-  const subtopics = draft.subtopics.length > 0 ? draft.subtopics : [everything];
-  const bindings = subtopics.map(({ pattern, exchange = usual, topicPrefix = 'v03' }): Binding => ({
-    exchange: fitting('exchange', exchange),
-    pattern: fitting('binding', dotted(`${topicPrefix}.${pattern}`)),
-  }));
+  const [exchange, topicPrefix] = ['exchange', 'topicPrefix'].map((name) => levelsIn(block.given, name));
+  const everything = { pattern: '#', whole: false, exchange, topicPrefix };
+  const subtopics = block.subtopics.length > 0 ? block.subtopics : [everything];
+  const bindings = subtopics.map((subtopic) => bindingOf(broker, subtopic, usual));
 
   for (const [name, byDefault] of [
     ['exchange', usual],
     ['topicPrefix', 'v03'],
   ] as const) {
     const where = draft.places.get(name);
-    if (where !== undefined && (subtopics.at(-1)?.[name] ?? byDefault) !== (options[name] ?? byDefault)) {
+    if (where !== undefined && (subtopics.at(-1)?.[name] ?? byDefault) !== (everything[name] ?? byDefault)) {
       draft.findings.notice(where, `${name} binds nothing here: it applies to the subtopic lines after it`);
     }
   }
@@ -57,17 +51,23 @@ function queueTemplate(draft: Draft, options: Options, broker: Broker): string {
   const { component, folder = component, configName } = draft.flow;
   // These may be set in default.conf, before the broker whose user they name.
   const expand = (name: 'queueName' | 'queueShare'): string => {
-    const text = draft.variables.expand(options[name] ?? '', true);
+    const text = draft.variables.expand(
+      (options[name] ?? '').replaceAll('${BROKER_USER}', () => broker.user),
+      true,
+    );
     const check = (): string => rejectUnexpanded(text.replace(/\$\{(?:RAND8|RANDID)\}/g, ''));
     draft.findings.attempt(draft.places.get(name) ?? configName, () => naming(name, check));
     return text;
   };
   const name = expand('queueName') || `q_${broker.user}.${folder}.${configName}.${expand('queueShare')}`;
-  return fitting('queue name', options.dry_run ? `${name}.dry-run` : name);
+  if (broker.kind === 'mqtt' && /^[^/]*[#+].*\//.test(name))
+    throw new BadValue(`the queue name ${name} has + or # before its /, which MQTT forbids`);
+  // On MQTT, a dry run that kept the group would take a share of its messages.
+  return fitting('queue name', options.dry_run ? `${name.replaceAll('/', '.')}.dry-run` : name);
 }
 
 /** The exchanges, format and topic that a flow announces with. */
-export function outputOf(draft: Draft, options: Options, broker: Broker): Output {
+export function outputOf(draft: Draft, options: Options, broker: Broker, { given }: Block): Output {
   const own = `xs_${broker.user}`;
   if (broker.kind === 'link') {
     for (const name of [
@@ -86,11 +86,13 @@ export function outputOf(draft: Draft, options: Options, broker: Broker): Output
     return { broker, exchanges: [own], format: 'v03', topicPrefix: 'v03' };
   }
 
-  const exchange = fitting('exchange', suffixed(options.post_exchange ?? own, options.post_exchangeSuffix));
+  const hasNone = broker.kind === 'mqtt' && levelsIn(given, 'post_exchange') === '';
+  const named = options.post_exchange ?? (hasNone ? '' : own);
+  const exchange = fitting('exchange', suffixed(named, options.post_exchangeSuffix));
   const exchanges = split(exchange, options, 'post_exchangeSplit');
   const format = options.post_format;
-  const topicPrefix =
-    format === 'v02' ? 'v02.post' : dotted(options.post_topicPrefix ?? options.topicPrefix ?? 'v03');
+  const prefix = levelsIn(given, 'post_topicPrefix') ?? levelsIn(given, 'topicPrefix') ?? 'v03';
+  const topicPrefix = levelsFor(broker, format === 'v02' ? 'v02.post' : prefix);
   const prefixWhere = draft.places.get('post_topicPrefix');
   if (prefixWhere !== undefined && format === 'v03' && topicPrefix.startsWith('v02')) {
     draft.findings.notice(
@@ -98,7 +100,17 @@ export function outputOf(draft: Draft, options: Options, broker: Broker): Output
       'post_topicPrefix does not choose the format; for v02 messages add "post_format v02"',
     );
   }
-  return { broker, exchanges, format, topicPrefix, topic: options.post_topic && dotted(options.post_topic) };
+  if (format === 'wis' && !readsQueue(draft) && !options.identity.method.startsWith('sha')) {
+    const where = draft.places.get('identity') ?? draft.flow.configName;
+    draft.findings.notice(where, 'identity has no effect: WIS2 carries only sha256 and sha512');
+  }
+  return {
+    broker,
+    exchanges,
+    format,
+    topicPrefix,
+    topic: options.post_topic && levelsFor(broker, options.post_topic),
+  };
 }
 
 /** Where a flow sends reports in sr3's form, if its config asks for them. */
@@ -122,7 +134,7 @@ export function reportOutputOf(
     broker,
     exchanges,
     format: 'v03',
-    topicPrefix: dotted(report_topicPrefix),
-    topic: report_topic && dotted(report_topic),
+    topicPrefix: levelsFor(broker, report_topicPrefix),
+    topic: report_topic && levelsFor(broker, report_topic),
   };
 }

@@ -13,8 +13,10 @@ export function describeConfig(config: FlowConfig): Record<string, unknown> {
       rule.accept ? { accept: rule.text, ...describeDestination(rule) } : { reject: rule.text },
     ),
     unmatched: options.acceptUnmatched ? describeDestination(unmatched) : undefined,
-    input: input && { ...input, broker: describeBroker(input.broker) },
-    output: output && { ...output, broker: describeBroker(output.broker) },
+    input: input && describeEndpoint(input),
+    output: output && describeEndpoint(output),
+    moreInputs: config.moreInputs.map(describeEndpoint),
+    moreOutputs: config.moreOutputs.map(describeEndpoint),
     callbacks: config.callbacks,
     notices,
   };
@@ -31,8 +33,9 @@ function describeDestination({ directory, strip, flatten, filename, job }: Desti
   };
 }
 
-function describeBroker({ label, tls, fingerprint }: Broker): object {
-  return { url: label, tls, fingerprint };
+function describeEndpoint(endpoint: { readonly broker: Broker }): object {
+  const { label, tls, fingerprint } = endpoint.broker;
+  return { ...endpoint, broker: { url: label, tls, fingerprint } };
 }
 
 function toPlain(_key: string, value: unknown): unknown {

@@ -1,8 +1,17 @@
 import { posix } from 'node:path';
+import type { Options } from '../config/options.ts';
 import type { Announcement } from '../message/announcement.ts';
+import { isWis2Id } from '../message/wis2.ts';
 import type { FlowContext } from './context.ts';
 
-/** sr3's duplicate suppression: `nodupe_ttl` and `nodupe_basis`. */
+/** A WIS2 cache keeps data for a day, and may announce it as late. */
+const WIS2_SPAN_MS = 86_400_000;
+
+export function duplicateSpan({ nodupe_ttl }: Options): number {
+  return nodupe_ttl || WIS2_SPAN_MS;
+}
+
+/** sr3's duplicate suppression, `nodupe_ttl` and `nodupe_basis`; and WIS2's, which is always on. */
 export class Duplicates {
   readonly #context: FlowContext;
 
@@ -13,8 +22,9 @@ export class Duplicates {
   /** Nothing, if suppression is off. */
   keyOf(message: Announcement): string | undefined {
     const { nodupe_ttl, nodupe_basis } = this.#context.config.options;
-    if (nodupe_ttl <= 0) return undefined;
-    const path = message.relPath.replace(/^\/+/, '');
+    if (nodupe_ttl <= 0) return isWis2Id(message.id) ? message.id : undefined;
+    const dataId = message.extra?.['data_id'];
+    const path = typeof dataId === 'string' ? dataId : message.relPath.replace(/^\/+/, '');
     const operation = message.fileOp?.kind ?? 'write';
     if (nodupe_basis === 'path_only') return `${operation} ${path}`;
     if (nodupe_basis === 'name') return `${operation} ${posix.basename(path)}`;
@@ -24,7 +34,7 @@ export class Duplicates {
   has(key: string): boolean {
     const { ledger, id, config } = this.#context;
     const sql = 'SELECT 1 FROM seen WHERE flow = ? AND key = ? AND updated > ?';
-    return ledger.get(sql, id, key, Date.now() - config.options.nodupe_ttl) !== undefined;
+    return ledger.get(sql, id, key, Date.now() - duplicateSpan(config.options)) !== undefined;
   }
 
   /** Writes within the caller's commit. */

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { pause } from '../async/waiting.ts';
 import type { FlowConfig } from '../config/flow-config.ts';
-import { describe, type Failure, refusal } from '../errors.ts';
+import { describe, type Failure, gravest, refusal } from '../errors.ts';
 import type { Gatherer } from '../gather/gatherer.ts';
 import { arrivalRecorder } from '../ledger/arrivals.ts';
 import { flowId } from '../ledger/flows.ts';
@@ -11,6 +11,7 @@ import type { Party } from '../tracking/report.ts';
 import { Activity, type Counts, type Rates } from './activity.ts';
 import { type Condition, Conditions } from './conditions.ts';
 import type { FlowContext, Services } from './context.ts';
+import { duplicateSpan } from './duplicates.ts';
 import { Pipeline, type Stages } from './pipeline.ts';
 
 const DAY_MS = 86_400_000;
@@ -123,7 +124,7 @@ export class Flow {
   /** Resolves when each side has tried once to connect: with a failure, a final one above all. */
   async firstAttempt(): Promise<Failure | undefined> {
     const failures = await Promise.all([this.gatherer?.firstAttempt, this.#assembly.announcer?.firstAttempt]);
-    return failures.find((failure) => failure?.policy === 'refuse') ?? failures.find(Boolean);
+    return gravest(failures);
   }
 
   status(): LiveStatus {
@@ -196,7 +197,10 @@ export class Flow {
     const { ledger, id, config, stopping, log } = this.context;
     const { retry_ttl, expire, nodupe_ttl } = config.options;
     // A message can come again for as long as a queue may keep it, or a relay retry it.
-    const memory = { paths: Math.max(7 * DAY_MS, 2 * retry_ttl, expire), seen: nodupe_ttl };
+    const memory = {
+      paths: Math.max(7 * DAY_MS, 2 * retry_ttl, expire),
+      seen: duplicateSpan(config.options),
+    };
     const every = Math.max(60_000, Math.min(nodupe_ttl || PRUNE_MS, PRUNE_MS));
     for (await pause(60_000, stopping); !stopping.aborted; await pause(every, stopping)) {
       await Promise.all([prune(ledger, id, memory, stopping), pruneTraces(ledger, stopping)]).catch((error) =>

@@ -3,6 +3,8 @@ import type { FlowContext } from './context.ts';
 const UNCONFIRMED_ROWS = 16;
 const ITEMS_A_ROW = 500;
 
+export type Lane = `announcements${string}` | 'reports' | 'sr3 reports';
+
 /** How one kind of item is kept in the ledger. */
 export interface RowFormat<Item, Row> {
   seal(items: Item[]): { row: Row; text: string };
@@ -30,11 +32,7 @@ export class OutboxRows<Item, Row> {
   #weight = 0;
   #sender: Sender<Row> | undefined;
 
-  constructor(
-    context: FlowContext,
-    lane: 'announcements' | 'reports' | 'sr3 reports',
-    format: RowFormat<Item, Row>,
-  ) {
+  constructor(context: FlowContext, lane: Lane, format: RowFormat<Item, Row>) {
     this.#context = context;
     this.#lane = lane;
     this.#format = format;

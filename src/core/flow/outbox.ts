@@ -3,10 +3,10 @@ import { Reconnecting } from '../bus/reconnecting.ts';
 import type { Output } from '../config/flow-config.ts';
 import { describe, type Failure } from '../errors.ts';
 import type { Announcement, WireMessage } from '../message/announcement.ts';
-import { encode, fromV03, toV03 } from '../message/codec.ts';
+import { canCarry, encode, fromV03, toV03 } from '../message/codec.ts';
 import type { Announcer } from './announcer.ts';
 import type { FlowContext } from './context.ts';
-import { OutboxRows } from './outbox-rows.ts';
+import { type Lane, OutboxRows } from './outbox-rows.ts';
 
 export type OpenBus = (stop: AbortSignal) => Promise<Bus>;
 
@@ -28,11 +28,12 @@ export class Outbox implements Announcer {
     context: FlowContext,
     output: Output,
     open: OpenBus,
-    lane: 'announcements' | 'sr3 reports' = 'announcements',
+    lane: Lane = 'announcements',
+    counted = lane === 'announcements',
   ) {
     const { activity, conditions, config } = context;
     const { exchangeDeclare: declare, durable, persistent } = config.options;
-    const subject = `sending ${lane} to ${output.broker.label}`;
+    const subject = `sending ${lane === 'sr3 reports' ? lane : 'announcements'} to ${output.broker.label}`;
     const lineOf = ({ message, wire }: Encoded): string =>
       output.format === 'v03' ? wire.body : toV03(message);
     this.#context = context;
@@ -48,7 +49,7 @@ export class Outbox implements Announcer {
         this.#rows.attach(async (row) => {
           await bus.publish(row.map(({ wire }) => wire));
           this.failure = undefined;
-          if (lane === 'announcements') for (const { message } of row) activity.announced(message);
+          if (counted) for (const { message } of row) activity.announced(message);
         }, drop);
       },
       up: () => conditions.clear(subject),
@@ -62,7 +63,7 @@ export class Outbox implements Announcer {
   }
 
   add(message: Announcement): void {
-    this.#rows.add({ message, wire: encode(message, this.#output) });
+    if (canCarry(this.#output, message)) this.#rows.add({ message, wire: encode(message, this.#output) });
   }
 
   isDrained(): boolean {
@@ -82,7 +83,7 @@ export class Outbox implements Announcer {
   #reload(line: string): Encoded[] {
     try {
       const message = fromV03(line);
-      return [{ message, wire: encode(message, this.#output) }];
+      return canCarry(this.#output, message) ? [{ message, wire: encode(message, this.#output) }] : [];
     } catch (error) {
       this.#context.activity.failed(line, `cannot be announced: ${describe(error)}`);
       return [];

@@ -14,6 +14,7 @@ import { sr3Reporter } from '../tracking/sr3-reports.ts';
 import type { Transports } from '../transport/transports.ts';
 import type { Announcer } from './announcer.ts';
 import type { FlowContext } from './context.ts';
+import { announcerOn } from './fan-out.ts';
 import type { Assembly } from './flow.ts';
 import type { LinkInput } from './link-input.ts';
 import { type OpenBus, Outbox } from './outbox.ts';
@@ -46,11 +47,11 @@ export async function assemble(context: FlowContext): Promise<Assembly> {
     context,
     hooks,
     transports,
-    link ?? (input && { open: await amqpOpener(context, input.broker) }),
+    link ?? (input && { open: await busOpener(context, input.broker) }),
   );
   const sr3Reports =
     reportOutput &&
-    new Outbox(context, reportOutput, await amqpOpener(context, reportOutput.broker), 'sr3 reports');
+    new Outbox(context, reportOutput, await busOpener(context, reportOutput.broker), 'sr3 reports');
   const announcer = output && (await announcerFor(context, output));
   const reporter = together(
     link,
@@ -87,9 +88,14 @@ export async function assemble(context: FlowContext): Promise<Assembly> {
   };
 }
 
-export async function amqpOpener({ log }: FlowContext, broker: Broker): Promise<OpenBus> {
+export async function busOpener({ log }: FlowContext, broker: Broker): Promise<OpenBus> {
+  const warn = (text: string): void => log.warn(text);
+  if (broker.kind === 'mqtt') {
+    const { MqttBus } = await import('../bus/mqtt.ts');
+    return () => Promise.resolve(new MqttBus(broker, warn));
+  }
   const { openAmqp } = await import('../bus/amqp.ts');
-  return (stop) => openAmqp(broker, (text) => log.warn(text), stop);
+  return (stop) => openAmqp(broker, warn, stop);
 }
 
 async function jobStage(context: FlowContext, reporter: Reporter | undefined): Promise<JobStage | undefined> {
@@ -104,9 +110,11 @@ function together(one: Reporter | undefined, other: Reporter | undefined): Repor
 }
 
 async function announcerFor(context: FlowContext, output: Output): Promise<Announcer> {
-  if (output.broker.kind === 'amqp')
-    return new Outbox(context, output, await amqpOpener(context, output.broker));
-  return (await import('./link-output.ts')).linkOutput(context, output);
+  if (output.broker.kind === 'link') return (await import('./link-output.ts')).linkOutput(context, output);
+  const routes = [output, ...context.config.moreOutputs].map(
+    async (each) => [each, await busOpener(context, each.broker)] as const,
+  );
+  return announcerOn(context, await Promise.all(routes));
 }
 
 async function linkInput(
@@ -134,7 +142,14 @@ async function gathering(
   feed: FeedSource | undefined,
 ): Promise<((pipeline: Pipeline) => Gatherer) | undefined> {
   const { input, output, component, options } = context.config;
-  if (input && feed) return (pipeline) => new QueueGatherer(context, pipeline, input, feed);
+  if (input && feed) {
+    const others = await Promise.all(
+      context.config.moreInputs.map(
+        async (each) => [each, { open: await busOpener(context, each.broker) }] as const,
+      ),
+    );
+    return (pipeline) => new QueueGatherer(context, pipeline, input, feed, others);
+  }
   if (component === 'flow' && hooks) {
     const { ScheduledGatherer } = await import('../gather/scheduled.ts');
     return (pipeline) => new ScheduledGatherer(context, pipeline, hooks);

@@ -33,6 +33,8 @@ export function exclusion(message: Announcement, options: Options, fromQueue: bo
     if (message.extra?.['report'] !== undefined) return 'a report, not an announcement';
     if (message.extra?.['newname'] !== undefined) return 'the first half of a rename';
     if (!isWantedEvent(options, message.fileOp?.kind)) return 'not among fileEvents';
+    if (message.extra?.['badIntegrity'] !== undefined)
+      throw refusal('its checksum is malformed, so no download could match it', 417);
     if (fileSizeMax > 0 && (message.size ?? 0) > fileSizeMax) {
       throw refusal(`its ${message.size} bytes are more than fileSizeMax`, 413);
     }

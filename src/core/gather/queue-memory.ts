@@ -23,10 +23,10 @@ export class QueueMemory {
   readonly #context: FlowContext;
   readonly #input: QueueInput;
   readonly #note: Note<Traces>;
-  /** For whichever broker was used last, which may be this one under another name. */
-  readonly #latest: Note<Traces>;
+  /** For whichever broker was used last, which may be this one under another name. Only a flow's first has it. */
+  readonly #latest: Note<Traces> | undefined;
 
-  constructor(context: FlowContext, input: QueueInput) {
+  constructor(context: FlowContext, input: QueueInput, isFirst = true) {
     this.#context = context;
     this.#input = input;
     // A pump keeps its queues when it moves to another address.
@@ -36,7 +36,7 @@ export class QueueMemory {
       context.id,
       `queue at ${kind === 'link' ? `a pump as ${user}` : label}`,
     );
-    this.#latest = new Note(context.ledger, context.id, 'latest queue');
+    this.#latest = isFirst ? new Note(context.ledger, context.id, 'latest queue') : undefined;
   }
 
   /** Records the queue and bindings before they are made, so that no crash can orphan them. */
@@ -44,7 +44,7 @@ export class QueueMemory {
     const { bindings, queueTemplate: template } = this.#input;
     const { expire, messageAgeMax, durable, queueDeclare, queueBind, queueType } =
       this.#context.config.options;
-    const latest = this.#latest.read();
+    const latest = this.#latest?.read();
     // Another broker's queue of another name could be someone else's here, so it is not ours to empty.
     const saved = [latest?.template === template ? latest : undefined, this.#note.read()].filter(
       (each) => each !== undefined,
@@ -64,6 +64,7 @@ export class QueueMemory {
       messageTtlMs: messageAgeMax,
       durable,
       quorum: queueType === 'quorum',
+      arguments: this.#context.config.options.amqp_queue_args,
       declare: queueDeclare,
       bind: queueBind,
     };
@@ -75,7 +76,7 @@ export class QueueMemory {
   }
 
   async #save(traces: Traces): Promise<void> {
-    const outdated = [this.#note, this.#latest].filter(
+    const outdated = [this.#note, ...(this.#latest ? [this.#latest] : [])].filter(
       (note) => JSON.stringify(note.read()) !== JSON.stringify(traces),
     );
     await Promise.all(outdated.map((note) => note.save(traces)));

@@ -3,7 +3,7 @@ import { InFlight } from '../async/in-flight.ts';
 import { type Delivery, type Feed, PREFETCH } from '../bus/bus.ts';
 import { Reconnecting } from '../bus/reconnecting.ts';
 import type { QueueInput } from '../config/flow-config.ts';
-import { describe, type Failure } from '../errors.ts';
+import { describe, type Failure, gravest } from '../errors.ts';
 import type { FlowContext } from '../flow/context.ts';
 import type { Pipeline } from '../flow/pipeline.ts';
 import { DutyRecords } from '../ledger/duties.ts';
@@ -29,27 +29,54 @@ export class QueueGatherer implements Gatherer {
   readonly finished: Promise<void>;
   readonly #context: FlowContext;
   readonly #pipeline: Pick<Pipeline, 'take'>;
-  readonly #connection: Reconnecting<Feed>;
+  readonly #connections: readonly Reconnecting<Feed>[];
+  readonly #online = new Set<QueueInput>();
   readonly #unsettled = new InFlight();
   readonly #finish: () => void;
   #left: number;
   #idle: NodeJS.Timeout | undefined;
 
-  constructor(context: FlowContext, pipeline: Pick<Pipeline, 'take'>, input: QueueInput, source: FeedSource) {
-    const { conditions, config, log } = context;
-    const ready = Promise.withResolvers<void>();
+  /** `others` are the queues on further brokers, any of which may be down without stopping the rest. */
+  constructor(
+    context: FlowContext,
+    pipeline: Pick<Pipeline, 'take'>,
+    input: QueueInput,
+    source: FeedSource,
+    others: readonly (readonly [QueueInput, FeedSource])[] = [],
+  ) {
+    const bound = Promise.withResolvers<void>();
     const finished = Promise.withResolvers<void>();
-    const memory = new QueueMemory(context, input);
-    const subject = `reading from ${input.broker.label}`;
     this.#context = context;
     this.#pipeline = pipeline;
-    this.#left = config.options.messageCountMax || Infinity;
+    this.#left = context.config.options.messageCountMax || Infinity;
     this.#finish = () => void this.#unsettled.atMost(0).then(finished.resolve);
-    this.#connection = new Reconnecting({
+    this.#connections = [[input, source] as const, ...others].map(([each, feed], index) =>
+      this.#connect(each, feed, new QueueMemory(context, each, index === 0), bound.resolve),
+    );
+    this.firstAttempt = Promise.all(this.#connections.map((each) => each.firstAttempt)).then(gravest);
+    this.ready = this.firstAttempt.then(() => bound.promise);
+    this.finished = finished.promise;
+  }
+
+  async stop(): Promise<void> {
+    clearTimeout(this.#idle);
+    this.#left = 0;
+    await Promise.all(this.#connections.map((connection) => connection.stop()));
+  }
+
+  #connect(
+    input: QueueInput,
+    source: FeedSource,
+    memory: QueueMemory,
+    bound: () => void,
+  ): Reconnecting<Feed> {
+    const { conditions, config, log } = this.#context;
+    const subject = `reading from ${input.broker.label}`;
+    return new Reconnecting({
       open: (stop) => source.open(stop),
       setUp: async (feed, drop) => {
         // Work from lost connections comes again, and must not pile up while the flow is held.
-        await this.#unsettled.atMost(PREFETCH);
+        await this.#unsettled.atMost(PREFETCH * this.#connections.length);
         const subscription = await memory.plan();
         await memory.settled(subscription, await feed.subscribe(subscription, this.#receive));
         source.bound?.(drop);
@@ -57,24 +84,18 @@ export class QueueGatherer implements Gatherer {
       },
       up: () => {
         conditions.clear(subject);
-        if (config.options.sleep < 0) this.#idle = setTimeout(() => this.#endIfIdle(), IDLE_MS);
-        ready.resolve();
+        if (this.#online.add(input).size === this.#connections.length && config.options.sleep < 0)
+          this.#idle = setTimeout(() => this.#endIfIdle(), IDLE_MS);
+        bound();
       },
       down: (failure) => {
+        this.#online.delete(input);
         clearTimeout(this.#idle);
+        this.#idle = undefined;
         conditions.set(subject, 'offline', failure.message);
         source.lost?.(failure);
       },
     });
-    this.firstAttempt = this.#connection.firstAttempt;
-    this.ready = ready.promise;
-    this.finished = finished.promise;
-  }
-
-  async stop(): Promise<void> {
-    clearTimeout(this.#idle);
-    this.#left = 0;
-    await this.#connection.stop();
   }
 
   #endIfIdle(): void {

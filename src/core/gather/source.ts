@@ -37,6 +37,8 @@ export interface Posting {
   readonly id?: string | undefined;
   /** More members for the announcement. */
   readonly extra?: Announcement['extra'];
+  /** An earlier file of this name was announced. */
+  readonly replaces?: boolean;
   readonly record?: (() => void) | undefined;
 }
 
@@ -57,6 +59,7 @@ export class Source {
   readonly #pipeline: Pipeline;
   readonly #output: Output | undefined;
   readonly #clock: PostClock;
+  readonly #writesWis2: boolean;
   #expanded: Expanded | undefined;
 
   constructor(context: FlowContext, pipeline: Pipeline, output: Output | undefined) {
@@ -64,6 +67,7 @@ export class Source {
     this.#pipeline = pipeline;
     this.#output = output;
     this.#clock = new PostClock(context.ledger);
+    this.#writesWis2 = [output, ...context.config.moreOutputs].some((each) => each?.format === 'wis');
   }
 
   /** `top` is the folder that uploads are named from when there is no `post_baseDir`. */
@@ -121,7 +125,7 @@ export class Source {
   async #submit(
     address: Address,
     members: Members,
-    { id, extra, record }: Posting,
+    { id, extra, record, replaces }: Posting,
     entry: Entry | undefined,
   ): Promise<boolean> {
     const { localPath, baseUrl, relPath } = address;
@@ -141,7 +145,8 @@ export class Source {
       source,
       id: id ?? randomUUID(),
       rename: rename?.endsWith('/') ? rename + basename(localPath) : rename,
-      extra,
+      // WIS2 caches pass over a name that they know, unless it comes as an update.
+      extra: replaces && this.#writesWis2 ? { ...extra, linkRel: 'update' } : extra,
       ...members,
     };
     // The time names the version even when it does not travel.

@@ -31,7 +31,7 @@ export function knownFlows(ledger: Ledger): FlowRow[] {
 export function unfinished(ledger: Ledger, flow: number): Unfinished {
   const counts = ledger.get<Unfinished>(
     `SELECT count(due) AS waiting, count(*) - count(due) AS setAside,
-       (SELECT coalesce(sum(count), 0) FROM outbox WHERE flow = ? AND lane = 'announcements') AS unsent
+       (SELECT coalesce(sum(count), 0) FROM outbox WHERE flow = ? AND lane GLOB 'announcements*') AS unsent
      FROM duties WHERE flow = ?`,
     flow,
     flow,

@@ -49,7 +49,7 @@ export interface Announcement {
 /** A message as a bus carries it. */
 export interface WireMessage {
   readonly exchange: string;
-  /** Levels joined by dots, as AMQP writes them. */
+  /** Levels joined by dots. On MQTT they are joined by `/`, and the first is the exchange. */
   readonly topic: string;
   readonly contentType?: string | undefined;
   readonly headers?: Readonly<Record<string, unknown>> | undefined;

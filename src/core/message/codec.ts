@@ -2,10 +2,11 @@ import type { Output } from '../config/flow-config.ts';
 import type { Announcement, WireMessage } from './announcement.ts';
 import { checkBodySize, checkLimits } from './limits.ts';
 import { parseMembers } from './members.ts';
-import { topicOf, wireTopic } from './topic.ts';
+import { mqttTopic, mqttTopicOf, topicOf, wireTopic } from './topic.ts';
 import { readV02, writeV02 } from './v02.ts';
 import { readV03, writeV03 } from './v03.ts';
-import { readWis2 } from './wis2.ts';
+import { isForWis2, writeWis2 } from './wis2-writer.ts';
+import { readWis2, wis2TopicOf } from './wis2.ts';
 
 const V03_TYPE = 'application/json';
 const V02_TYPE = 'text/plain';
@@ -46,12 +47,28 @@ function exchangeOf(message: Announcement, exchanges: readonly string[]): string
   return exchange;
 }
 
+function topicFor(message: Announcement, output: Output, exchange: string): string {
+  const { broker, format, topicPrefix } = output;
+  const whole = output.topic ?? (format === 'wis' ? wis2TopicOf(message) : undefined);
+  if (broker.kind === 'mqtt') {
+    if (whole !== undefined) return mqttTopic(whole);
+    return mqttTopicOf([exchange, topicPrefix].filter(Boolean).join('/'), message.relPath) || '/';
+  }
+  if (whole !== undefined) return wireTopic(whole.replaceAll('/', '.'));
+  return topicOf(format === 'v02' ? 'v02.post' : topicPrefix, message.relPath);
+}
+
+/** Whether the output's format has a place for this kind of operation. */
+export function canCarry({ format }: Output, message: Announcement): boolean {
+  return format !== 'wis' || isForWis2(message);
+}
+
 /** Never writes inline content. Throws a refusal with code 417 if the format cannot carry the message. */
 export function encode(message: Announcement, output: Output): WireMessage {
   checkLimits(message);
   const exchange = exchangeOf(message, output.exchanges);
-  const prefix = output.format === 'v02' ? 'v02.post' : output.topicPrefix;
-  const topic = output.topic === undefined ? topicOf(prefix, message.relPath) : wireTopic(output.topic);
+  const topic = topicFor(message, output, exchange);
+  if (output.format === 'wis') return { exchange, topic, contentType: WIS2_TYPE, body: writeWis2(message) };
   if (output.format === 'v02') return { exchange, topic, contentType: V02_TYPE, ...writeV02(message) };
   const body = writeV03(message);
   checkBodySize(body);

@@ -1,6 +1,11 @@
 import { exceedsBytes } from './limits.ts';
 
 const MAX_TOPIC_BYTES = 255;
+/** Mosquitto drops a client whose topic has over 200 levels. */
+const MAX_MQTT_LEVELS = 128;
+
+/** A broker may drop a client that sends one of these in a topic or property. */
+export const NOT_IN_MQTT: RegExp = /[\p{Cc}\p{Noncharacter_Code_Point}]/gu;
 
 /** Escapes wildcards as sr3 does (`*` really is `%22`), and cuts to AMQP's length between characters. */
 export function wireTopic(topic: string): string {
@@ -16,6 +21,17 @@ export function topicOf(prefix: string, relPath: string): string {
   if (end <= start) return wireTopic(prefix);
   const directories = relPath.slice(start, end).replaceAll('/', '.');
   return wireTopic(prefix === '' ? directories : `${prefix}.${directories}`);
+}
+
+/** For an MQTT topic, whose levels are joined by `/`. Escapes wildcards as sr3 does. */
+export function mqttTopic(topic: string): string {
+  const escaped = topic.replaceAll(/[#+]/g, encodeURIComponent).replaceAll(NOT_IN_MQTT, encodeURIComponent);
+  return escaped.length > MAX_MQTT_LEVELS ? escaped.split('/', MAX_MQTT_LEVELS).join('/') : escaped;
+}
+
+export function mqttTopicOf(prefix: string, relPath: string): string {
+  const directories = relPath.slice(relPath.startsWith('/') ? 1 : 0, Math.max(relPath.lastIndexOf('/'), 0));
+  return mqttTopic(prefix && directories ? `${prefix}/${directories}` : prefix + directories);
 }
 
 function levelsOf(topic: string): string[] {

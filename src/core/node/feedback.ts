@@ -25,9 +25,11 @@ export function channelOf(
 }
 
 export function reachOf(config: FlowConfig): Reach {
-  const { input, output, options } = config;
+  const { input, output, moreInputs, moreOutputs, options } = config;
   if (input) {
-    const channels = input.bindings.map(({ exchange }) => channelOf(input.broker, exchange));
+    const channels = [input, ...moreInputs].flatMap(({ broker, bindings }) =>
+      bindings.map(({ exchange }) => channelOf(broker, exchange)),
+    );
     return { direction: 'fills', folders: fixedRoots(config), channels };
   }
   const folders = (config.component === 'poll' ? [] : options.path).map((path) =>
@@ -36,7 +38,9 @@ export function reachOf(config: FlowConfig): Reach {
   return {
     direction: 'watches',
     folders,
-    channels: output?.exchanges.map((each) => channelOf(output.broker, each)) ?? [],
+    channels: (output ? [output, ...moreOutputs] : []).flatMap(({ broker, exchanges }) =>
+      exchanges.map((each) => channelOf(broker, each)),
+    ),
   };
 }
 

@@ -103,7 +103,11 @@ export class Changes implements SettlingListener {
     if (sameTimes && known.content === description.content) return ledger.commit(record);
     const event = known?.kind === 'file' ? 'modify' : 'create';
     const wanted = entry.kind !== 'file' || config.options.fileEvents.has(event);
-    if (wanted && (await this.#source.announce(address, description, { record }))) this.#tree.announced();
+    if (
+      wanted &&
+      (await this.#source.announce(address, description, { record, replaces: event === 'modify' }))
+    )
+      this.#tree.announced();
     else await ledger.commit(record);
   }
 
