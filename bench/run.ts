@@ -9,9 +9,11 @@ import { hops } from './workloads/hops.ts';
 import { large } from './workloads/large.ts';
 import { latency } from './workloads/latency.ts';
 import { memory } from './workloads/memory.ts';
+import { poll } from './workloads/poll.ts';
 import { post } from './workloads/post.ts';
 import { pump } from './workloads/pump.ts';
 import { reports } from './workloads/reports.ts';
+import { sftpLarge, sftpLoopback, sftpSmall } from './workloads/sftp.ts';
 import { shovel } from './workloads/shovel.ts';
 import { trace } from './workloads/trace.ts';
 import { tree } from './workloads/tree.ts';
@@ -25,6 +27,10 @@ const WORKLOADS: Record<string, (rig: Rig) => Promise<Row[]>> = {
   large,
   tree,
   memory,
+  'sftp-small': sftpSmall,
+  'sftp-large': sftpLarge,
+  'sftp-loopback': sftpLoopback,
+  poll,
   reports,
   hops,
   trace,
