@@ -5,7 +5,7 @@ import { type Received, Receiver } from '../../src/core/flow/receiver.ts';
 import type { Task } from '../../src/core/flow/task.ts';
 import type { Placement } from '../../src/core/placement/place.ts';
 import { REPORT, type Trail } from '../../src/core/tracking/report.ts';
-import type { Transport } from '../../src/core/transport/transport.ts';
+import { NoRanges, type Transport } from '../../src/core/transport/transport.ts';
 import type { Holdings } from './holdings.ts';
 import type { Spool } from './spool.ts';
 
@@ -34,14 +34,20 @@ export class SpoolReceiver extends Receiver {
       const owner = held && (JSON.parse(held.trail) as Trail).origin;
       if (owner !== undefined && owner !== task.message.origin)
         throw refusal(`the path belongs to ${owner}`, REPORT.pathTaken);
+      let reserved: Promise<void> | undefined;
       const withRoom = async ({ size = 0 }: { size?: number | undefined }): Promise<Transport> => {
         const transport = task.transport ?? this.#transportFor(task);
-        await reserve(size);
+        await (reserved ??= reserve(size));
         return transport;
       };
       const transport: Transport = {
         read: async (file) => (await withRoom(file)).read(file),
         stream: async (file, signal, reader) => (await withRoom(file)).stream(file, signal, reader),
+        range: async (file, ...rest) => {
+          const { range } = await withRoom(file);
+          if (!range) throw new NoRanges(file.baseUrl);
+          await range(file, ...rest);
+        },
       };
       return super.apply({ ...task, transport }, placement, turn);
     });

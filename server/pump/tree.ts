@@ -1,8 +1,6 @@
-import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { join, relative, sep } from 'node:path';
-import { pipeline } from 'node:stream/promises';
 import escapeHtml from 'escape-html';
 import send from 'send';
 import { z } from 'zod';
@@ -13,9 +11,9 @@ import type { PathRecords } from '../../src/core/ledger/paths.ts';
 import { NO_BYTES, pack, type Parcel } from '../../src/core/link/parcels.ts';
 import { CODE, MAX_BATCH_FILES, type Receipt } from '../../src/core/link/protocol.ts';
 import { encodePath } from '../../src/core/transport/transport.ts';
+import { sendBytes } from './byte-ranges.ts';
 import { parsed, readBody, reply } from './replies.ts';
 
-const CHUNK_BYTES = 2 ** 20;
 const NOT_FOUND = refusal('not found', 404);
 const pathsSchema = z.array(z.string()).max(MAX_BATCH_FILES);
 
@@ -67,9 +65,7 @@ export class Tree {
   async serveFile(response: ServerResponse, relPath: string): Promise<void> {
     const { real, isFolder } = await this.#resolve(relPath);
     if (isFolder) throw NOT_FOUND;
-    await pipeline(createReadStream(real, { highWaterMark: CHUNK_BYTES }), response).catch(() =>
-      response.destroy(),
-    );
+    await sendBytes(response, real);
   }
 
   async serveBatch(request: IncomingMessage, response: ServerResponse): Promise<void> {

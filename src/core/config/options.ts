@@ -1,3 +1,4 @@
+import { LEAST_SEGMENT_BYTES } from '../message/segment.ts';
 import { callbackOptions } from './callback-options.ts';
 import { directive, ignored, quiet, refused, setting, type ValuesOf } from './option-table.ts';
 import { NO_PYTHON } from './plugins.ts';
@@ -20,6 +21,7 @@ import {
   setOf,
   signedDuration,
   size,
+  sizeBetween,
   string,
   temporaryName,
   timeLimit,
@@ -175,6 +177,11 @@ export const flowOptions = {
     { byComponent: { watch: 2000 } },
   ),
   fileSizeMax: setting(size, 0, 'Refuse larger files. 0 is no limit.'),
+  segmentSize: setting(
+    sizeBetween(LEAST_SEGMENT_BYTES, 2 ** 30),
+    32 * 2 ** 20,
+    'Files over twice this size are sent to a pump in segments of it, and are fetched in parallel ranges.',
+  ),
   messageAgeMax: setting(
     duration,
     0,
@@ -523,7 +530,6 @@ export const flowOptions = {
   nodupe_redis_keybase: refused(string, NO_REDIS),
   redisqueue_serverurl: refused(string, NO_REDIS),
   v2compatRenameDoublePost: refused(flag, 'a rename is always one announcement'),
-  segmentSize: refused(anything, 'files are announced whole'),
   to: refused(anything, NO_SCOPE),
   readers: refused(anything, NO_SCOPE),
   trustConfigKey: refused(anything, 'configs are not taken from the network'),

@@ -87,6 +87,17 @@ export const size: ValueType<number> = {
   parse: (text) => Math.ceil(parseQuantity(text, 'a size such as 4096, 500k or 10MiB')),
 };
 
+export function sizeBetween(least: number, most: number): ValueType<number> {
+  return {
+    name: size.name,
+    parse(text) {
+      const value = size.parse(text, 0);
+      if (value < least || value > most) throw new BadValue(`takes ${least} to ${most} bytes, not "${text}"`);
+      return value;
+    },
+  };
+}
+
 export const count: ValueType<number> = {
   name: 'count',
   parse(text) {

@@ -1,9 +1,9 @@
-import { createHash, hash } from 'node:crypto';
 import { closeSync, constants, fstatSync, lstatSync, openSync, readSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { Failure, systemCode } from '../errors.ts';
 import type { Confinement } from './confinement.ts';
 import { type Entry, entryOf, isSameState, SMALL_FILE_BYTES } from './entry.ts';
+import { createHasher, digestOf } from './hasher.ts';
 
 /** A file to read. With a `root`, links may not lead outside it. */
 export interface Place {
@@ -75,7 +75,7 @@ export function readSmall(place: Place, confinement: Confinement): Uint8Array | 
 export function hashSmall(request: HashRequest, confinement: Confinement): Hashed | undefined {
   return withSmall(locate(request, confinement), (bytes, entry) => ({
     entry,
-    digest: hash(request.algorithm, bytes, 'base64'),
+    digest: digestOf(request.algorithm, bytes),
   }));
 }
 
@@ -83,7 +83,7 @@ export async function hashLarge(request: HashRequest, confinement: Confinement):
   const file = await open(locate(request, confinement), READ_FLAGS);
   try {
     const entry = regularFile(file.fd, request.path);
-    const hasher = createHash(request.algorithm);
+    const hasher = createHasher(request.algorithm);
     for await (const chunk of file.createReadStream({ autoClose: false, highWaterMark: CHUNK_BYTES })) {
       hasher.update(chunk as Buffer);
     }

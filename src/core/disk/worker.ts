@@ -4,6 +4,7 @@ import type { Change } from './change.ts';
 import { commitChanges } from './committing.ts';
 import { Confinement } from './confinement.ts';
 import { openForWriting } from './open-writers.ts';
+import { hashRange, type RangeRequest } from './ranges.ts';
 import { hashLarge, type HashRequest, hashSmall, inspect, type Place, readSmall } from './reading.ts';
 
 function each<Item, Value>(
@@ -26,6 +27,7 @@ const operations = {
   hashSmall: (requests: HashRequest[]) => each(requests, hashSmall),
   hashLarge: (requests: HashRequest[]) =>
     Promise.allSettled(requests.map((request) => hashLarge(request, new Confinement()))),
+  hashRange: (requests: RangeRequest[]) => each(requests, hashRange),
   commit: (changes: Change[]) => commitChanges(changes),
   openForWriting: (lists: (readonly string[])[]) => each(lists, openForWriting),
 };

@@ -2,6 +2,7 @@ import type { Options } from '../config/options.ts';
 import type { Log, LogLevel } from '../log.ts';
 import type { Announcement } from '../message/announcement.ts';
 import { parseTime } from '../message/time.ts';
+import { Transfers } from './transfers.ts';
 
 /** Files since the flow started. */
 export interface Counts {
@@ -34,6 +35,7 @@ const PER_FILE_EVENTS = ['after_accept', 'after_work', 'after_post', 'post'];
 /** Counts and logs what happens to files. In a flood it sums up, unless `logEvents` asks for each file. */
 export class Activity {
   readonly counts: Counts = { delivered: 0, announced: 0, skipped: 0, failed: 0, bytes: 0 };
+  readonly transfers = new Transfers();
   lastError: string | undefined;
   onDelivered: ((message: Announcement, path: string) => void) | undefined;
   /** Such as `lagging`: the thresholds of its config that the flow is past. */

@@ -2,14 +2,17 @@ import { createWriteStream } from 'node:fs';
 import { open, rm } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
 import type { Options } from '../config/options.ts';
-import type { Attributes, Target } from '../disk/change.ts';
+import type { Attributes } from '../disk/change.ts';
 import { SMALL_FILE_BYTES } from '../disk/entry.ts';
 import { TEMPORARY_FLAGS, temporaryMode } from '../disk/temporary.ts';
 import type { Announcement } from '../message/announcement.ts';
 import { digestAlgorithm, inlineBytes } from '../message/identity.ts';
 import { parseTime } from '../message/time.ts';
+import { isLarge } from '../segments/geometry.ts';
+import type { RangedDownloads } from '../segments/ranged-downloads.ts';
 import type { Transport } from '../transport/transport.ts';
 import type { FlowContext } from './context.ts';
+import type { Fetch } from './fetch.ts';
 import type { Turn } from './lanes.ts';
 import { type Verified, Verifier } from './verify.ts';
 
@@ -20,14 +23,17 @@ export interface Downloaded extends Verified {
   readonly stamp: string | undefined;
 }
 
-/** Fetches one file, verifies it, and commits it under its name. After a failure nothing of it is left. */
+/** Fetches one file, verifies it, and commits it under its name. After a failure only a large file's ranges are left. */
 export async function download(
-  { disk, config: { options } }: FlowContext,
-  turn: Turn,
-  target: Target,
-  transport: () => Transport,
+  context: FlowContext,
+  fetch: Fetch,
+  ranged: RangedDownloads,
 ): Promise<Downloaded> {
+  const { disk, config } = context;
+  const { options } = config;
+  const { turn, target, transport } = fetch;
   const { message } = turn;
+  const { size, identity } = message;
   const attributes = attributesOf(message, options);
   const verifier = new Verifier(message, options);
   const bytes = await smallBytes(turn, transport, verifier, options);
@@ -35,24 +41,39 @@ export async function download(
     const { size, identity } = verifier.whole(bytes);
     return { size, identity, stamp: await disk.commit(target, { kind: 'file', bytes, ...attributes }) };
   }
+  // With no checksum, nothing would show that ranges came from different states of the file.
+  const algorithm = options.acceptSizeWrong ? undefined : digestAlgorithm(identity);
+  return turn.interruptible(async (signal) =>
+    algorithm && isLarge(size, options.segmentSize)
+      ? { size, identity, stamp: await ranged.download({ ...fetch, attributes, signal }, algorithm) }
+      : stream(context, fetch, verifier, signal),
+  );
+}
 
-  const abort = new AbortController();
-  if (turn.cancelled) throw turn.cancelled;
-  turn.onCancel = (cause) => abort.abort(cause);
+async function stream(
+  { disk, config: { options }, activity }: FlowContext,
+  { turn, target, transport }: Fetch,
+  verifier: Verifier,
+  signal: AbortSignal,
+): Promise<Downloaded> {
+  const { message } = turn;
+  const attributes = attributesOf(message, options);
+  using transfer = activity.transfers.begin('receiving', message, target.path);
   try {
-    await transport().stream(message, abort.signal, async (chunks) => {
+    await transport().stream(message, signal, async (chunks) => {
       await disk.commit(target, { kind: 'prepare' });
       const file = await open(target.temporary, TEMPORARY_FLAGS, temporaryMode(attributes));
       await pipeline(
         async function* () {
           for await (const chunk of chunks) {
             turn.progress++;
+            transfer.add(chunk.length);
             verifier.add(chunk);
             yield chunk;
           }
         },
         createWriteStream('', { fd: file, highWaterMark: WRITE_BUFFER_BYTES }),
-        { signal: abort.signal },
+        { signal },
       );
     });
     const verified = verifier.end();
@@ -63,9 +84,7 @@ export async function download(
     };
   } catch (error) {
     await rm(target.temporary, { force: true }).catch(() => {});
-    throw turn.cancelled ?? error;
-  } finally {
-    turn.onCancel = undefined;
+    throw error;
   }
 }
 

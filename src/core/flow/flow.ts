@@ -13,6 +13,7 @@ import { type Condition, Conditions } from './conditions.ts';
 import type { FlowContext, Services } from './context.ts';
 import { duplicateSpan } from './duplicates.ts';
 import { Pipeline, type Stages } from './pipeline.ts';
+import type { TransferStatus } from './transfers.ts';
 
 const DAY_MS = 86_400_000;
 const PRUNE_MS = 3_600_000;
@@ -46,6 +47,8 @@ export interface LiveStatus {
   readonly reason: string | undefined;
   readonly counts: Counts;
   readonly rates: Rates;
+  /** The large files that are moving. */
+  readonly transfers: readonly TransferStatus[];
   readonly pump?: PumpStatus | undefined;
   readonly lastError: string | undefined;
   readonly concerns?: readonly string[];
@@ -138,6 +141,7 @@ export class Flow {
       reason,
       counts: { ...activity.counts },
       rates: activity.rates(),
+      transfers: activity.transfers.list(),
       lastError: activity.lastError,
       concerns: activity.concerns,
       firstAttempt: this.#firstAttempt === 'refused' && state === 'running' ? undefined : this.#firstAttempt,

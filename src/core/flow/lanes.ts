@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { Failure } from '../errors.ts';
 import { isAfter, type Order } from '../ledger/paths.ts';
 import type { Announcement } from '../message/announcement.ts';
@@ -26,6 +27,21 @@ export class Turn {
     this.message = message;
     this.order = order;
     this.keys = keys;
+  }
+
+  /** Runs a transfer that a cancellation interrupts, and that then fails with its cause. */
+  async interruptible<Result>(work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+    if (this.cancelled) throw this.cancelled;
+    const abort = new AbortController();
+    setMaxListeners(0, abort.signal);
+    this.onCancel = (cause) => abort.abort(cause);
+    try {
+      return await work(abort.signal);
+    } catch (error) {
+      throw this.cancelled ?? error;
+    } finally {
+      this.onCancel = undefined;
+    }
   }
 
   cancel(cause: Error): void {

@@ -6,6 +6,8 @@ import { isAfter, PathRecords, type PathState } from '../ledger/paths.ts';
 import type { Announcement } from '../message/announcement.ts';
 import { digestAlgorithm, idOf } from '../message/identity.ts';
 import type { LocalOp, Placement } from '../placement/place.ts';
+import { RangeFetcher } from '../segments/fetcher.ts';
+import { RangedDownloads } from '../segments/ranged-downloads.ts';
 import type { Transport } from '../transport/transport.ts';
 import type { FlowContext } from './context.ts';
 import { download } from './download.ts';
@@ -51,11 +53,13 @@ export class Receiver {
   readonly #context: FlowContext;
   readonly #settings: ReceiverSettings;
   readonly #owner: string;
+  readonly #ranged: RangedDownloads;
 
   constructor(context: FlowContext, settings: ReceiverSettings) {
     this.records = new PathRecords(context.ledger, context.id);
     this.#context = context;
     this.#settings = settings;
+    this.#ranged = new RangedDownloads(context, new RangeFetcher());
     this.#owner = `${hostname()} ${context.stateDir} ${context.id} `;
   }
 
@@ -162,7 +166,7 @@ export class Receiver {
       if (mustStay) return { outcome: 'filtered out', stamp: target.ownStamp };
     }
     const transport = (): Transport => task.transport ?? this.#settings.transportFor(task);
-    const verified = await download(this.#context, turn, target, transport);
+    const verified = await download(this.#context, { turn, target, transport }, this.#ranged);
     return { outcome: 'delivered', stamp: verified.stamp, verified };
   }
 

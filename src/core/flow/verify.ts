@@ -1,6 +1,6 @@
-import { createHash, type Hash, hash } from 'node:crypto';
 import type { Options } from '../config/options.ts';
-import { refusal } from '../errors.ts';
+import { createHasher, digestOf, type Hasher } from '../disk/hasher.ts';
+import { type Failure, refusal } from '../errors.ts';
 import type { Announcement, Identity } from '../message/announcement.ts';
 import { digestAlgorithm } from '../message/identity.ts';
 import { type Proof, tooLong, wrongBytes } from '../transport/transport.ts';
@@ -11,6 +11,10 @@ export interface Verified {
   readonly identity: Identity | undefined;
 }
 
+export function wrongChecksum(algorithm: string | undefined): Failure {
+  return wrongBytes(`wrong checksum: the bytes do not have the announced ${algorithm}`);
+}
+
 /** Checks one file's bytes against its announced size and checksum. */
 export class Verifier implements Proof {
   readonly #announced: Identity | undefined;
@@ -19,7 +23,7 @@ export class Verifier implements Proof {
   /** For "checksum on download", the method to compute. */
   readonly #method: string | undefined;
   readonly #algorithm: string | undefined;
-  #hasher: Hash | undefined;
+  #hasher: Hasher | undefined;
   #length = 0;
   #passed: { readonly bytes: Uint8Array; readonly verified: Verified } | undefined;
 
@@ -36,7 +40,7 @@ export class Verifier implements Proof {
   whole(bytes: Uint8Array): Verified {
     if (this.#passed?.bytes !== bytes) {
       this.#checkLimit(bytes.length);
-      const digest = this.#algorithm && hash(this.#algorithm, bytes, 'base64');
+      const digest = this.#algorithm && digestOf(this.#algorithm, bytes);
       this.#passed = { bytes, verified: this.#conclude(bytes.length, digest) };
     }
     return this.#passed.verified;
@@ -57,11 +61,11 @@ export class Verifier implements Proof {
     this.#length += chunk.length;
     if (this.#size !== undefined && this.#length > this.#size) throw tooLong(this.#size);
     this.#checkLimit(this.#length);
-    if (this.#algorithm) (this.#hasher ??= createHash(this.#algorithm)).update(chunk);
+    if (this.#algorithm) (this.#hasher ??= createHasher(this.#algorithm)).update(chunk);
   }
 
   end(): Verified {
-    const digest = this.#algorithm && (this.#hasher ?? createHash(this.#algorithm)).digest('base64');
+    const digest = this.#algorithm && (this.#hasher ?? createHasher(this.#algorithm)).digest('base64');
     return this.#conclude(this.#length, digest);
   }
 
@@ -75,7 +79,7 @@ export class Verifier implements Proof {
     }
     if (digest && this.#method) return { size, identity: { method: this.#method, value: digest } };
     if (digest && digest !== this.#announced?.value) {
-      throw wrongBytes(`wrong checksum: the bytes do not have the announced ${this.#algorithm}`);
+      throw wrongChecksum(this.#algorithm);
     }
     return { size, identity: this.#announced };
   }

@@ -175,6 +175,37 @@ export const MIGRATIONS: readonly string[] = [
     time INTEGER NOT NULL
   ) STRICT;
 
+  -- Large files that are on their way in or out, and the ranges of each that need no moving again.
+  CREATE TABLE assemblies (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    flow INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    key TEXT NOT NULL,
+    plan TEXT NOT NULL,
+    updated INTEGER NOT NULL,
+    UNIQUE (flow, kind, key)
+  ) STRICT;
+  CREATE TABLE segments (
+    assembly INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    digest TEXT NOT NULL,
+    in_base INTEGER NOT NULL,
+    announced INTEGER NOT NULL,
+    run INTEGER NOT NULL,
+    PRIMARY KEY (assembly, position)
+  ) STRICT, WITHOUT ROWID;
+  -- Announced segments that are still to be taken: a row for each sender.
+  CREATE TABLE segment_offers (
+    assembly INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    sender TEXT NOT NULL,
+    failures INTEGER NOT NULL,
+    exchange TEXT NOT NULL,
+    message TEXT NOT NULL,
+    UNIQUE (assembly, position, sender)
+  ) STRICT;
+  CREATE INDEX segment_offers_in_turn ON segment_offers (assembly, failures, position);
+
   CREATE TABLE users (
     name TEXT PRIMARY KEY COLLATE NOCASE,
     role TEXT NOT NULL,

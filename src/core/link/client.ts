@@ -23,11 +23,11 @@ export class PumpClient {
     this.#timeoutMs = timeoutMs;
   }
 
-  /** Fails unless the answer is 200. */
+  /** Fails unless the answer is 200, or 206 to a range. */
   async request(request: PumpRequest): Promise<Dispatcher.ResponseData['body']> {
     const headers = { ...request.headers, authorization: authorizationOf(this.#broker) };
     const { statusCode, body } = await (this.#pool ??= this.#open()).request({ ...request, headers });
-    if (statusCode === 200) return body;
+    if (statusCode === 200 || statusCode === 206) return body;
     const reason = (await body.text()).trim().slice(0, 200);
     throw new Failure('retry', `the pump answered ${statusCode}: ${reason}`, { code: statusCode });
   }

@@ -13,6 +13,15 @@ export type FileOp =
   | { readonly kind: 'hlink'; readonly target: string }
   | { readonly kind: 'rename'; readonly from: string; readonly directory: boolean };
 
+/** A range of a large file that travels on its own. */
+export interface Segment {
+  readonly index: number;
+  readonly count: number;
+  readonly offset: number;
+  readonly size: number;
+  readonly identity: Identity;
+}
+
 export interface InlineContent {
   readonly encoding: 'base64' | 'utf-8' | 'iso-8859-1' | 'gzip';
   readonly value: string;
@@ -42,6 +51,8 @@ export interface Announcement {
   readonly version?: string | undefined;
   readonly origin?: string | undefined;
   readonly route?: readonly string[] | undefined;
+  /** `closed` announces a file of which only the segments can be had; `aborted` withdraws them. */
+  readonly segment?: Segment | 'closed' | 'aborted' | undefined;
   /** Members that we do not interpret, forwarded as they came. Absent when there are none. */
   readonly extra?: Readonly<Record<string, unknown>> | undefined;
 }

@@ -2,6 +2,7 @@ import type { Output } from '../config/flow-config.ts';
 import type { Announcement, WireMessage } from './announcement.ts';
 import { checkBodySize, checkLimits } from './limits.ts';
 import { parseMembers } from './members.ts';
+import { SEGMENT_TOPIC } from './segment.ts';
 import { mqttTopic, mqttTopicOf, topicOf, wireTopic } from './topic.ts';
 import { readV02, writeV02 } from './v02.ts';
 import { readV03, writeV03 } from './v03.ts';
@@ -67,7 +68,8 @@ export function canCarry({ format }: Output, message: Announcement): boolean {
 export function encode(message: Announcement, output: Output): WireMessage {
   checkLimits(message);
   const exchange = exchangeOf(message, output.exchanges);
-  const topic = topicFor(message, output, exchange);
+  const usual = topicFor(message, output, exchange);
+  const topic = message.segment ? wireTopic(`${SEGMENT_TOPIC}.${usual}`) : usual;
   if (output.format === 'wis') return { exchange, topic, contentType: WIS2_TYPE, body: writeWis2(message) };
   if (output.format === 'v02') return { exchange, topic, contentType: V02_TYPE, ...writeV02(message) };
   const body = writeV03(message);

@@ -1,4 +1,4 @@
-import { hash } from 'node:crypto';
+import { type Hash, hash } from 'node:crypto';
 import { gunzipSync } from 'node:zlib';
 import { describe, systemCode } from '../errors.ts';
 import type { Announcement, Identity, InlineContent } from './announcement.ts';
@@ -15,8 +15,24 @@ const DIGEST_BYTES: ReadonlyMap<string, number> = new Map([
   ['sha3-512', 64],
 ]);
 
-/** The node:crypto name of the algorithm, when the identity is a digest of the content. */
+export const SEGMENT_ALGORITHM = 'sha256';
+/** The one method under which sr3 carries a checksum that it cannot compute. */
+export const SEGMENTED_METHOD = 'arbitrary';
+const SEGMENTED = /^[A-Za-z\d+/]{43}=:(sha256\/[1-9]\d{4,14})$/;
+
+/** A segmented file's checksum, from a hash that has been given the digest of each segment in turn. */
+export function segmentedDigest(all: Hash, segmentSize: number): string {
+  return `${all.digest('base64')}:${SEGMENT_ALGORITHM}/${segmentSize}`;
+}
+
+/** Nothing, unless the algorithm is that of a segmented file. */
+export function segmentSizeOf(algorithm: string | undefined): number | undefined {
+  return algorithm?.[SEGMENT_ALGORITHM.length] === '/' ? Number(algorithm.split('/')[1]) : undefined;
+}
+
+/** The algorithm, for `createHasher` and `Disk.hash`, when the identity is a digest of the content. */
 export function digestAlgorithm(identity: Identity | undefined): string | undefined {
+  if (identity?.method === SEGMENTED_METHOD) return SEGMENTED.exec(identity.value)?.[1];
   return identity && DIGEST_BYTES.has(identity.method) ? identity.method : undefined;
 }
 

@@ -4,6 +4,7 @@ import { olderFileOp, readFileOp, writeFileOp } from './file-op.ts';
 import { normaliseIdentity } from './identity.ts';
 import { badMessage, quote } from './limits.ts';
 import { asMembers, asText, isAbsent, isMembers, type Members, setMember } from './members.ts';
+import { readSegment } from './segment.ts';
 import { normaliseTime } from './time.ts';
 
 type Draft = { -readonly [Name in keyof Announcement]: Announcement[Name] };
@@ -70,7 +71,9 @@ function readOthers(members: Members, message: Draft): void {
     const value = members[name];
     if (INTERPRETED.has(name) || value === undefined) continue;
     const isLabel = name === 'id' || name === 'version' || name === 'origin';
-    if (isLabel && typeof value === 'string' && value !== '') message[name] = value;
+    const segment = name === 'segment' ? readSegment(value, message) : undefined;
+    if (segment) message.segment = segment;
+    else if (isLabel && typeof value === 'string' && value !== '') message[name] = value;
     else if (name === 'route' && isRoute(value)) message.route = value;
     else setMember((extra ??= {}), name, value);
   }
@@ -146,6 +149,7 @@ export function writeV03(message: Announcement, content?: InlineContent): string
     version: message.version,
     origin: message.origin,
     route: message.route,
+    segment: message.segment,
   };
   return JSON.stringify(writeExtra(members, message));
 }

@@ -4,7 +4,8 @@ import type { PumpClient } from '../link/client.ts';
 import { unpack } from '../link/parcels.ts';
 import { CODE, ENDPOINT, MAX_BATCH_BYTES, MAX_BATCH_FILES, type Receipt } from '../link/protocol.ts';
 import { Gate } from './gate.ts';
-import type { ChunkReader, RemoteFile, Transport } from './transport.ts';
+import { rangeHeader } from './http-response.ts';
+import type { ByteRange, ChunkReader, RemoteFile, Transport } from './transport.ts';
 
 const BATCHES = 4;
 const STREAMS = 8;
@@ -30,16 +31,37 @@ export class PumpTransport implements Transport {
     return this.#small.add(file);
   }
 
-  async stream({ relPath }: RemoteFile, signal: AbortSignal, reader: ChunkReader): Promise<void> {
-    await this.#streams.run(async () => {
-      const path = `${ENDPOINT.file}?path=${encodeURIComponent(relPath)}`;
-      const body = await this.#client.request({ method: 'GET', path, signal });
-      try {
-        await reader(this.#streams.watch(body.on('error', () => {})));
-      } finally {
-        body.destroy();
-      }
-    }, signal);
+  stream(file: RemoteFile, signal: AbortSignal, reader: ChunkReader): Promise<void> {
+    return this.#streams.run(
+      () => this.#get(file, {}, signal, (chunks) => reader(this.#streams.watch(chunks))),
+      signal,
+    );
+  }
+
+  /** Its callers bound their own requests, which so take no turn from whole files. */
+  readonly range = (
+    file: RemoteFile,
+    range: ByteRange,
+    signal: AbortSignal,
+    reader: ChunkReader,
+  ): Promise<void> => this.#get(file, { range: rangeHeader(range) }, signal, reader);
+
+  async #get(
+    { relPath, retrievePath }: RemoteFile,
+    headers: Record<string, string>,
+    signal: AbortSignal,
+    reader: ChunkReader,
+  ): Promise<void> {
+    const path =
+      retrievePath === undefined
+        ? `${ENDPOINT.file}?path=${encodeURIComponent(relPath)}`
+        : `/${retrievePath}`;
+    const body = await this.#client.request({ method: 'GET', path, headers, signal });
+    try {
+      await reader(body.on('error', () => {}));
+    } finally {
+      body.destroy();
+    }
   }
 
   async #fetch(files: RemoteFile[]): Promise<(Uint8Array | Error)[]> {

@@ -1,0 +1,36 @@
+import { open } from 'node:fs/promises';
+import type { ServerResponse } from 'node:http';
+import { pipeline } from 'node:stream/promises';
+import { refusal } from '../../src/core/errors.ts';
+import type { ByteRange } from '../../src/core/transport/transport.ts';
+
+const CHUNK_BYTES = 2 ** 20;
+
+/** Links ask for one range with both of its ends, or for none. */
+export function rangeAsked({ req }: ServerResponse): ByteRange | undefined {
+  if (req.headers.range === undefined) return undefined;
+  const [, first, last] = (/^bytes=(\d{1,15})-(\d{1,15})$/.exec(req.headers.range) ?? []).map(Number);
+  if (first === undefined || last === undefined || last < first) throw refusal('that is not one range', 416);
+  return { offset: first, size: last - first + 1 };
+}
+
+/** Answers with a file, or the range of it that was asked for. The file's first byte has the offset `origin`. */
+export async function sendBytes(response: ServerResponse, path: string, origin = 0): Promise<void> {
+  const range = rangeAsked(response);
+  await using file = await open(path).catch(() => Promise.reject(refusal('not found', 404)));
+  const start = range ? range.offset - origin : 0;
+  const end = Math.min(start + (range?.size ?? Infinity), (await file.stat()).size) - 1;
+  if (range && end < start) throw refusal('the file is shorter than that', 416);
+  if (end < start) return void response.end();
+  response.writeHead(range ? 206 : 200, {
+    'content-type': 'application/octet-stream',
+    'x-content-type-options': 'nosniff',
+    'content-length': end - start + 1,
+    ...(range && { 'content-range': `bytes ${range.offset}-${origin + end}/*` }),
+  });
+  const bytes = file.createReadStream({ start, end, highWaterMark: CHUNK_BYTES });
+  await pipeline(bytes, response, { end: false }).catch(() => {});
+  // A file that shrank must not leave its reader waiting for the rest.
+  if (bytes.bytesRead === end - start + 1) response.end();
+  else response.destroy();
+}
