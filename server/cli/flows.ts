@@ -5,11 +5,13 @@ import { basename, resolve } from 'node:path';
 import { parseBrokerAddress } from '../../src/core/config/broker-url.ts';
 import type { FlowConfig } from '../../src/core/config/flow-config.ts';
 import { flowConfigFromSettings, loadFlowConfig } from '../../src/core/config/load.ts';
+import { withScope } from '../../src/core/config/scope-options.ts';
+import { hideSecrets } from '../../src/core/config/secrets.ts';
 import { describe, refusal } from '../../src/core/errors.ts';
 import type { Flow } from '../../src/core/flow/flow.ts';
 import { ConfigKeeper, keepsRunning } from '../../src/core/node/config-keeper.ts';
 import type { Invocation } from './invocation.ts';
-import { postPaths } from './post.ts';
+import { postPaths, type ScopeFlags } from './post.ts';
 import { runNode } from './running.ts';
 
 const FLUSH_PATIENCE_MS = 10_000;
@@ -26,7 +28,10 @@ export async function viaLink(
   component: 'watch' | 'subscribe',
   dir: string,
   link: string,
+  scope: ScopeFlags = {},
 ): Promise<void> {
+  // Every user of this computer can read a command line.
+  process.title = hideSecrets(['pitcher', ...process.argv.slice(2)].join(' '));
   const folder = resolve(dir);
   const { user, host, port } = linkAddress(link);
   // The name outlasts a new secret, so that a later run resumes the same queue and ledger rows.
@@ -46,7 +51,7 @@ export async function viaLink(
           ['directory', folder],
           ['mirror', 'on'],
         ] as const);
-  const config = flowConfigFromSettings(component, name, settings, call.home);
+  const config = withScope(flowConfigFromSettings(component, name, settings, call.home), scope);
   if (component === 'subscribe') mkdirSync(folder, { recursive: true });
   await runFlow(
     call,

@@ -1,4 +1,5 @@
 import { loadFlowConfig } from '../../src/core/config/load.ts';
+import { withScope } from '../../src/core/config/scope-options.ts';
 import { refusal } from '../../src/core/errors.ts';
 import { post } from '../../src/core/node/posts.ts';
 import { expandSetting } from '../../src/core/placement/place.ts';
@@ -6,7 +7,12 @@ import { counted, type Invocation, print } from './invocation.ts';
 import { withServices } from './running.ts';
 import { stopSignal } from './signals.ts';
 
-export interface PostFlags {
+export interface ScopeFlags {
+  readonly to?: string;
+  readonly readers?: string;
+}
+
+export interface PostFlags extends ScopeFlags {
   readonly id?: string;
   readonly wait?: boolean;
 }
@@ -16,10 +22,10 @@ export async function postPaths(
   call: Invocation,
   name: string,
   given: readonly string[],
-  { id: key, wait }: PostFlags = {},
+  { id: key, wait, ...scope }: PostFlags = {},
 ): Promise<void> {
   const { configDir } = call.home;
-  const config = loadFlowConfig(name, { configDir, defaultComponent: 'post' });
+  const config = withScope(loadFlowConfig(name, { configDir, defaultComponent: 'post' }), scope);
   // A watch's own folder is not to be sent whole because one file was named.
   const own = config.component === 'post' || given.length === 0 ? config.options.path : [];
   const paths = [...given, ...own.map((path) => expandSetting(config, path))];

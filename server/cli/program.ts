@@ -1,14 +1,15 @@
 import { findPackageJSON } from 'node:module';
 import { readFileSync } from 'node:fs';
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { Command, InvalidArgumentError } from 'commander';
 import { hideSecrets } from '../../src/core/config/secrets.ts';
 import { describe } from '../../src/core/errors.ts';
 import { findHome } from '../../src/core/home.ts';
 import { type Invocation, printJson } from './invocation.ts';
 import { defineJobs } from './jobs.ts';
-import type { PostFlags } from './post.ts';
+import type { PostFlags, ScopeFlags } from './post.ts';
 import { defineServices } from './service-commands.ts';
 import type { TraceFlags } from './trace.ts';
+import { defineUser } from './user-commands.ts';
 
 interface GlobalFlags {
   readonly server?: boolean;
@@ -36,6 +37,14 @@ function postKey(text: string): string {
   return text;
 }
 
+/** A flag that is given twice adds to its list, since dropping half of a scope would go unseen. */
+function scoped(command: Command): Command {
+  const joined = (text: string, before: string | undefined): string => (before ? `${before},${text}` : text);
+  return command
+    .option('--to <PUMP,…>', 'only subscribers of these pumps get the files', joined)
+    .option('--readers <USER@PUMP,…>', 'make the files private to these users', joined);
+}
+
 // Each command imports its own code, so that none pays for another's libraries.
 function define(program: Command, call: () => Invocation): void {
   program
@@ -52,17 +61,16 @@ function define(program: Command, call: () => Invocation): void {
     ['watch', 'send what is and what arrives in DIR to a pump'],
     ['subscribe', "receive a pump's files into DIR"],
   ] as const) {
-    program
-      .command(component)
+    const command = program.command(component);
+    (component === 'watch' ? scoped(command) : command)
       .description(description)
       .argument('<DIR>')
       .requiredOption('--via <LINK>', 'a link from "pitcher user add"')
-      .action(async (dir: string, { via }: { via: string }) =>
-        (await import('./flows.ts')).viaLink(call(), component, dir, via),
+      .action(async (dir: string, { via, ...scope }: ScopeFlags & { via: string }) =>
+        (await import('./flows.ts')).viaLink(call(), component, dir, via, scope),
       );
   }
-  program
-    .command('post')
+  scoped(program.command('post'))
     .description('announce files and folders once')
     .argument('[PATH...]')
     .requiredOption('-c, --config <CONFIG>', 'a post config')
@@ -123,40 +131,6 @@ function defineTracing(program: Command, call: () => Invocation): void {
     async (subject: string | undefined, flags: TraceFlags) =>
       (await import('./repost.ts')).repost(call(), subject, flags),
   );
-}
-
-function defineUser(user: Command, call: () => Invocation): void {
-  const commands = (): Promise<typeof import('./users.ts')> => import('./users.ts');
-  const role = new Option('--role <ROLE>', 'a source sends and receives; a feeder is another pump');
-  user
-    .command('add')
-    .description('add a user, and print their link')
-    .argument('<NAME>')
-    .addOption(role.choices(['source', 'subscriber', 'feeder']).makeOptionMandatory())
-    .option('--allow <URL...>', 'let the pump pull their files from below these URLs')
-    .action(async (name: string, flags: { role: 'source' | 'subscriber' | 'feeder'; allow?: string[] }) =>
-      (await commands()).add(call(), name, flags.role, flags.allow ?? []),
-    );
-  user
-    .command('list')
-    .description('list the users')
-    .action(async () => (await commands()).list(call()));
-  user
-    .command('rotate')
-    .description('print a new link, and end the old one')
-    .argument('<NAME>')
-    .action(async (name: string) => (await commands()).rotate(call(), name));
-  user
-    .command('allow')
-    .description("set the URLs from below which the pump may pull a user's files")
-    .argument('<NAME>')
-    .argument('[URL...]')
-    .action(async (name: string, urls: string[]) => (await commands()).allow(call(), name, urls));
-  user
-    .command('remove')
-    .description('remove a user')
-    .argument('<NAME>')
-    .action(async (name: string) => (await commands()).remove(call(), name));
 }
 
 export async function main(argv: readonly string[]): Promise<void> {

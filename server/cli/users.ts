@@ -1,8 +1,22 @@
+import { naming } from '../../src/core/config/option-table.ts';
 import { loadPumpConfig } from '../../src/core/config/pump-config.ts';
+import { reach } from '../../src/core/config/scope-options.ts';
 import { linkMaker } from '../pump/address.ts';
-import { type Role, Users } from '../pump/users.ts';
+import { type Role, type Terms, Users } from '../pump/users.ts';
 import { columns, type Invocation, print } from './invocation.ts';
 import { withLedger } from './ledger.ts';
+
+export interface TermFlags {
+  readonly allow?: readonly string[];
+  readonly reaches?: string;
+}
+
+function termsOf({ allow, reaches }: TermFlags): Partial<Terms> {
+  return {
+    ...(allow && { pullUrls: allow }),
+    ...(reaches !== undefined && { reaches: naming('--reaches', () => reach.parse(reaches, [])) }),
+  };
+}
 
 function printLink(call: Invocation, name: string, newSecret: (users: Users) => string): Promise<void> {
   const config = loadPumpConfig(call.home.configDir, call.home.stateDir);
@@ -15,8 +29,8 @@ function printLink(call: Invocation, name: string, newSecret: (users: Users) => 
   });
 }
 
-export function add(call: Invocation, name: string, role: Role, pullUrls: readonly string[]): Promise<void> {
-  return printLink(call, name, (users) => users.add(name, role, pullUrls));
+export function add(call: Invocation, name: string, role: Role, flags: TermFlags): Promise<void> {
+  return printLink(call, name, (users) => users.add(name, role, termsOf(flags)));
 }
 
 export function rotate(call: Invocation, name: string): Promise<void> {
@@ -26,14 +40,24 @@ export function rotate(call: Invocation, name: string): Promise<void> {
 export function list(call: Invocation): Promise<void> {
   return withLedger(call, (ledger) => {
     const users = new Users(ledger).list();
-    print(call, users, columns(users.map(({ name, role, pullUrls }) => [name, role, pullUrls.join(' ')])));
+    print(
+      call,
+      users,
+      columns(
+        users.map(({ name, role, reaches, pullUrls }) => [
+          name,
+          role,
+          [...(reaches ? [`reaches=${reaches.join()}`] : []), ...pullUrls].join(' '),
+        ]),
+      ),
+    );
   });
 }
 
-export function allow(call: Invocation, name: string, pullUrls: readonly string[]): Promise<void> {
+export function set(call: Invocation, name: string, flags: TermFlags): Promise<void> {
   return withLedger(call, (ledger) => {
     const users = new Users(ledger);
-    users.allowPulls(name, pullUrls);
+    users.set(name, termsOf(flags));
     print(call, users.find(name), []);
   });
 }

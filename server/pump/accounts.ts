@@ -2,6 +2,7 @@ import type { PumpConfig } from '../../src/core/config/pump-config.ts';
 import type { Ledger } from '../../src/core/ledger/ledger.ts';
 import type { Announcement } from '../../src/core/message/announcement.ts';
 import { idOf } from '../../src/core/message/identity.ts';
+import { permits, scopeOf, scopeOfKey } from '../../src/core/message/scope.ts';
 import { topicOf } from '../../src/core/message/topic.ts';
 import { eventOf, type ReportOutbox } from '../../src/core/tracking/report-outbox.ts';
 import {
@@ -16,7 +17,7 @@ import {
   type Voice,
 } from '../../src/core/tracking/report.ts';
 import { MONTH_MS } from './exchanges.ts';
-import type { Holding, Holdings } from './holdings.ts';
+import { type Holding, type Holdings } from './holdings.ts';
 import type { Audience, Member, Registry } from './registry.ts';
 
 const CARRIED_SAVED_MS = 3_600_000;
@@ -64,17 +65,20 @@ export class Accounts {
   }
 
   /** `message` is as the pump announces it. */
-  accepted(message: Announcement): void {
+  accepted(message: Announcement, shelf: string): void {
     const trail = trailOf(message);
     if (!trail) return;
-    const audience = this.#registry.audienceOf(topicOf('v03', message.relPath));
+    const scope = scopeOf(message);
+    const audience = this.#registry.audienceOf(topicOf('v03', message.relPath), scope);
     const { voice, trails } = this.#acceptanceFor(audience);
     const json = JSON.stringify(trail);
     this.#holdings.add(
-      { relPath: message.relPath, id: idOf(message), size: message.size ?? 0, trail: json },
+      { relPath: message.relPath, id: idOf(message), size: message.size ?? 0, trail: json, shelf },
       audience.ids,
     );
-    if (trail.back.at(-1)) this.#outbox.add([trail, voice, eventOf(message, REPORT.accepted, 'accepted')]);
+    const text =
+      scope && audience.ids.length === 0 ? 'accepted, but no flow here is in its scope' : 'accepted';
+    if (trail.back.at(-1)) this.#outbox.add([trail, voice, eventOf(message, REPORT.accepted, text)]);
     const now = Date.now();
     if (now - (trails.get(json) ?? 0) < CARRIED_SAVED_MS) return;
     trails.set(json, now);
@@ -90,15 +94,18 @@ export class Accounts {
     if (trail?.back.at(-1)) this.#outbox.add([trail, this.#voice, eventOf(message, code, text, relPath)]);
   }
 
-  pulled(relPath: string, address: string): void {
-    const holding = this.#holdings.at(relPath);
+  /** A flow is not given a file after all, since its reach has changed. */
+  withheld(member: Member, message: Announcement): void {
+    const holding = this.#holdings.copiesOf(message.relPath).find(({ id }) => id === idOf(message));
+    if (!holding || !this.#holdings.creditorsOf(holding).includes(member.registration.key)) return;
+    this.#tell(holding, voiceOf(member), REPORT.filteredOut, 'it leads to no pump in its scope');
+    void this.#holdings.confirm(member.id, [[holding.id, holding.relPath]]);
+  }
+
+  pulled({ relPath, shelf }: Pick<Holding, 'relPath' | 'shelf'>, address: string, user = 'anonymous'): void {
+    const holding = this.#holdings.at(relPath, shelf);
     if (holding)
-      this.#tell(
-        holding,
-        { leg: [`pulled by ${address}`], node: address, user: 'anonymous' },
-        REPORT.pulled,
-        'pulled',
-      );
+      this.#tell(holding, { leg: [`pulled by ${address}`], node: address, user }, REPORT.pulled, 'pulled');
   }
 
   /** A file has left the spool, so those who had not taken it never will. */
@@ -121,7 +128,9 @@ export class Accounts {
    */
   hear(member: Member, batches: readonly ReportBatch[], isPump: boolean): Promise<void> {
     const own = voiceOf(member);
-    for (const batch of batches) {
+    for (const batch of this.#holdings.hasShelves
+      ? batches.map((each) => this.#inScope(each, member))
+      : batches) {
       const { origin, route, back, leg } = batch;
       const isBeyond = isPump && route.length > back.length;
       if (leg.length > 0) {
@@ -137,6 +146,20 @@ export class Accounts {
       else this.#outbox.add({ origin, route: route.slice(0, back.length), back, ...own, events });
     }
     return this.#ledger.commit(() => {});
+  }
+
+  /** Nobody reports on a file that they may not have. */
+  #inScope(batch: ReportBatch, { registration }: Member): ReportBatch {
+    const pump = this.#config.name.toLowerCase();
+    const isBarred = ({ shelf }: Holding): boolean => {
+      const scope = scopeOfKey(shelf);
+      return scope !== undefined && !permits(scope, registration, pump);
+    };
+    const events = batch.events.filter(([id, relPath]) => {
+      const copies = this.#holdings.copiesOf(relPath).filter((copy) => copy.id === id);
+      return copies.length === 0 || !copies.every(isBarred);
+    });
+    return { ...batch, events };
   }
 
   #tell({ id, relPath, trail }: Holding, voice: Voice, code: number, text: string): void {

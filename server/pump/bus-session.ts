@@ -1,10 +1,12 @@
 import type { Duplex } from 'node:stream';
 import type { WebSocket } from 'ws';
 import type { Bus, Delivery, Subscription } from '../../src/core/bus/bus.ts';
-import { asFailure, refusal } from '../../src/core/errors.ts';
+import { asFailure, Failure, refusal } from '../../src/core/errors.ts';
 import { watchForSilence } from '../../src/core/link/heartbeat.ts';
 import type { PumpFrame } from '../../src/core/link/protocol.ts';
 import type { WireMessage } from '../../src/core/message/announcement.ts';
+import { fromV03 } from '../../src/core/message/codec.ts';
+import { permits, type Recipient, scopeOfWire } from '../../src/core/message/scope.ts';
 import type { Presence, ReportBatch } from '../../src/core/tracking/report.ts';
 import {
   MONTH_MS,
@@ -18,15 +20,15 @@ import { frameSchema } from './frames.ts';
 import type { Hub } from './hub.ts';
 import type { Membership } from './registry.ts';
 import { parsed } from './replies.ts';
-import type { User } from './users.ts';
+import { bindingsFor } from './restricted-bus.ts';
+import { recipientOf, type User } from './users.ts';
 
-const LOGIN_CHECK_MS = 1000;
 const FRAME_CHARACTERS = 2 ** 20;
 const CLOSED_WITH_NO_WORD = 1006;
 
 export interface Login {
   readonly user: User;
-  readonly isStillValid: () => boolean;
+  readonly authorization: string | undefined;
 }
 
 /** One link's connection to the pump's bus, whichever bus that is. */
@@ -34,6 +36,7 @@ export class BusSession {
   readonly #webSocket: WebSocket;
   readonly #hub: Hub;
   readonly #user: User;
+  readonly #recipient: Recipient;
   readonly #ended = new AbortController();
   readonly #unacked = new Map<number, () => void>();
   #bus: Promise<Bus> | undefined;
@@ -42,19 +45,24 @@ export class BusSession {
   #outgoing: WireMessage[] = [];
   #outgoingSize = 0;
 
-  constructor(webSocket: WebSocket, socket: Duplex, hub: Hub, { user, isStillValid }: Login) {
+  constructor(webSocket: WebSocket, socket: Duplex, hub: Hub, { user, authorization }: Login) {
     this.#webSocket = webSocket;
     this.#hub = hub;
     this.#user = user;
-    const loginCheck = setInterval(() => {
-      if (!isStillValid()) this.#fail(refusal('this link is no longer valid', 401));
-    }, LOGIN_CHECK_MS);
+    this.#recipient = recipientOf(user);
+    const logOut = hub.logins.watch(user, authorization, (changed) =>
+      this.#fail(
+        changed
+          ? new Failure('retry', `the terms of ${user.name} have changed`)
+          : refusal('this link is no longer valid', 401),
+      ),
+    );
     watchForSilence(webSocket, socket, () => webSocket.terminate());
     webSocket
       .on('message', (data: Buffer) => void this.#receive(data).catch((error) => this.#fail(error)))
       .on('error', () => webSocket.terminate())
       .on('close', (code) => {
-        clearInterval(loginCheck);
+        logOut();
         this.#end(code === CLOSED_WITH_NO_WORD ? 'dropped' : 'stopped');
       });
     this.greet();
@@ -94,9 +102,9 @@ export class BusSession {
     const { config, registry } = this.#hub;
     const foreign = asked.bindings.find(({ exchange }) => exchange !== PUBLIC_EXCHANGE);
     if (foreign) throw refusal(`${name} may read ${PUBLIC_EXCHANGE} only, not ${foreign.exchange}`);
-    // No name can reach another user's queue.
-    const prefix = `q_${name}.`;
-    const own = (queue: string): string => (queue.startsWith(prefix) ? queue : prefix + queue);
+    // Out of reach of other users here, and of sr3's permissions on a broker, which let bob read q_bobby.
+    const own = (queue: string): string =>
+      `pump.${config.name}.link.${name}.${queue.startsWith(`q_${name}.`) ? queue.slice(`q_${name}.`.length) : queue}`;
     const subscription = {
       ...asked,
       queue: own(asked.queue),
@@ -104,15 +112,40 @@ export class BusSession {
       expireMs: asked.expireMs || (config.retain && Math.max(MONTH_MS, config.retain)),
       quorum: config.queueType === 'quorum',
       formerQueues: asked.formerQueues.map(own),
-      formerBindings: asked.formerBindings.filter(({ exchange }) => exchange === PUBLIC_EXCHANGE),
+      formerBindings: bindingsFor(
+        config,
+        this.#recipient,
+        asked.formerBindings.filter(({ exchange }) => exchange === PUBLIC_EXCHANGE),
+      ),
     };
-    const draining = await (await this.#openBus()).subscribe(subscription, this.#deliver);
+    const bindings = bindingsFor(config, this.#recipient, asked.bindings);
+    const early: Delivery[] = [];
+    let offer = (delivery: Delivery): unknown => early.push(delivery);
+    const draining = await (
+      await this.#openBus()
+    ).subscribe({ ...subscription, bindings }, (delivery) => offer(delivery));
     if (this.#ended.signal.aborted) return;
     // Only once the queue is bound, or the flow would be owed files that it never hears of.
     if (node === undefined) registry.withdraw(subscription);
-    else this.#membership = registry.join({ user: name, node, subscription, isOwn: false });
+    else this.#membership = registry.join({ ...this.#recipient, node, subscription, isOwn: false });
+    early.forEach((offer = this.#offer));
     this.#send({ type: 'subscribed', draining });
   }
+
+  /** Bindings only narrow things down. This is the check, by the user's terms as they are now. */
+  readonly #offer = (delivery: Delivery): void => {
+    const { config, accounts } = this.#hub;
+    const { message, ack } = delivery;
+    try {
+      const scope = scopeOfWire(message);
+      if (!scope || permits(scope, this.#recipient, config.name.toLowerCase()))
+        return this.#deliver(delivery);
+      if (this.#membership) accounts.withheld(this.#membership.member, fromV03(message.body));
+    } catch {
+      // Others may publish on a pump's broker, and a scope that cannot be read admits nobody.
+    }
+    ack();
+  };
 
   async #collect(mailbox: string, marker: string): Promise<void> {
     const { name, role } = this.#user;
@@ -146,6 +179,7 @@ export class BusSession {
   };
 
   readonly #flush = (): void => {
+    this.#hub.logins.check();
     if (this.#outgoing.length > 0) this.#send({ type: 'deliver', messages: this.#outgoing });
     this.#outgoing = [];
     this.#outgoingSize = 0;

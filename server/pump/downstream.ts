@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
-import { join } from 'node:path';
 import type { Broker, Output } from '../../src/core/config/flow-config.ts';
+import type { Neighbour } from '../../src/core/config/pump-config.ts';
 import { refusal } from '../../src/core/errors.ts';
 import type { FlowContext } from '../../src/core/flow/context.ts';
 import type { Assembly } from '../../src/core/flow/flow.ts';
@@ -8,20 +8,31 @@ import { type Pipeline, unmoved } from '../../src/core/flow/pipeline.ts';
 import type { Task } from '../../src/core/flow/task.ts';
 import { Uploader } from '../../src/core/flow/uploader.ts';
 import { QueueGatherer } from '../../src/core/gather/queue.ts';
+import { Note } from '../../src/core/ledger/flows.ts';
+import { permits, scopeOf } from '../../src/core/message/scope.ts';
 import { Collector } from '../../src/core/tracking/collector.ts';
 import { eventOf } from '../../src/core/tracking/report-outbox.ts';
 import { trailOf } from '../../src/core/tracking/report.ts';
 import { ownQueue, PUBLIC_EXCHANGE } from './exchanges.ts';
 import type { Hub } from './hub.ts';
 import { placeOf, refuseNamesake } from './neighbours.ts';
+import { bindingsFor } from './restricted-bus.ts';
 
 /** A `downstream` line: pushes this node's files to another pump, and collects the reports on them. */
-export function downstream(context: FlowContext, hub: Hub, broker: Broker, local: Broker): Assembly {
-  const { config, registry, accounts } = hub;
+export function downstream(context: FlowContext, hub: Hub, broker: Neighbour, local: Broker): Assembly {
+  const { config, registry, accounts, shelves } = hub;
   const name = `${hash('sha256', `${broker.user}@${placeOf(broker)}`).slice(0, 12)}${hub.home}`;
   const subscription = ownQueue(config, `downstream.${name}`, PUBLIC_EXCHANGE, ['v03.#']);
+  const itsName = new Note<string[]>(context.ledger, context.id, 'reaches');
+  const configured = broker.reaches ?? itsName.read();
+  const reachKnown = Promise.withResolvers<void>();
+  if (configured) reachKnown.resolve();
+  context.stopping.addEventListener('abort', () => reachKnown.reject(context.stopping.reason));
+  reachKnown.promise.catch(() => {});
   const joining = {
     user: broker.user,
+    // Until the other pump has said its name, any file may be for it.
+    reaches: configured ?? ['*'],
     node: placeOf(broker),
     subscription: { ...subscription, expireMs: 0 },
     isOwn: true,
@@ -57,6 +68,9 @@ export function downstream(context: FlowContext, hub: Hub, broker: Broker, local
       refuseNamesake(config.name, hello);
       if (hello.role !== 'feeder')
         throw refusal(`${broker.user} is not a feeder there, so files would not keep their paths`);
+      joining.reaches = broker.reaches ?? [hello.pump.toLowerCase()];
+      reachKnown.resolve();
+      itsName.update([hello.pump.toLowerCase()]).catch(() => {});
       const before = membership;
       membership = registry.join(joining);
       before.leave('dropped');
@@ -70,12 +84,22 @@ export function downstream(context: FlowContext, hub: Hub, broker: Broker, local
 
   // Another node of this pump pushes the files that it holds.
   const sink = (pipeline: Pipeline): Pick<Pipeline, 'take'> => ({
-    take: (task: Task) =>
-      hub.urls.includes(task.message.baseUrl)
-        ? pipeline.take({ ...task, localPath: join(config.directory, task.message.relPath) })
-        : Promise.resolve(),
+    take: async (task: Task) => {
+      const { message } = task;
+      if (!hub.urls.includes(message.baseUrl)) return;
+      const scope = scopeOf(message);
+      if (scope) await reachKnown.promise;
+      if (scope && !permits(scope, joining, config.name.toLowerCase()))
+        return accounts.withheld(member, message);
+      const localPath = shelves.pathOf({ shelf: shelves.of(message), relPath: message.relPath });
+      await pipeline.take({ ...task, localPath });
+    },
   });
-  const input = { broker: local, bindings: subscription.bindings, queueTemplate: subscription.queue };
+  const input = {
+    broker: local,
+    bindings: bindingsFor(config, joining, subscription.bindings),
+    queueTemplate: subscription.queue,
+  };
   return {
     place: unmoved,
     receiver: undefined,

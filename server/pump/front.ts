@@ -11,6 +11,7 @@ import type { Sender } from './intake.ts';
 import { reply } from './replies.ts';
 import type { Tree } from './tree.ts';
 import { takeBatch, type TakeOffer, takeStream } from './uploads.ts';
+import { recipientOf } from './users.ts';
 
 export interface FrontParts {
   readonly log: Log;
@@ -56,9 +57,20 @@ export class Front {
     // Such a body could be trickled for ever.
     if (reads && (request.headers['transfer-encoding'] || Number(request.headers['content-length'])))
       throw refusal('a GET takes no body', 413);
-    if (reads && !pathname.startsWith('/.pitcher/')) return tree.servePublic(request, response, pathname);
+    const { authorization } = request.headers;
+    const user = authorization === undefined ? undefined : hub.users.authenticate(authorization);
+    const recipient = user && recipientOf(user);
+    if (user)
+      response.once(
+        'close',
+        hub.logins.watch(user, authorization, (changed) => changed ?? request.socket.destroy()),
+      );
+    if (reads && !pathname.startsWith('/.pitcher/')) {
+      if (authorization !== undefined && !user && this.#admission.loginFailed(request) === 429)
+        throw refusal('the login given is not valid', 429);
+      return tree.servePlain(request, response, pathname, recipient);
+    }
 
-    const user = hub.users.authenticate(request.headers.authorization);
     if (!user)
       throw refusal(
         'this needs a login, and the link given is not valid',
@@ -71,9 +83,9 @@ export class Front {
     };
     switch (`${request.method} ${pathname}`) {
       case `POST ${ENDPOINT.fetch}`:
-        return tree.serveBatch(request, response);
+        return tree.serveBatch(request, response, recipient);
       case `GET ${ENDPOINT.file}`:
-        return tree.serveFile(response, new URLSearchParams(query).get('path') ?? '');
+        return tree.serveFile(response, new URLSearchParams(query).get('path') ?? '', recipient);
       case `POST ${ENDPOINT.offer}`:
         return takeBatch(request, response, sending());
       case `PUT ${ENDPOINT.upload}`:
@@ -97,9 +109,8 @@ export class Front {
       return;
     }
     this.#admission.loggedIn(request);
-    const isStillValid = (): boolean => hub.users.authenticate(authorization) !== undefined;
     this.#webSockets.handleUpgrade(request, socket, head, (webSocket) => {
-      const session = new BusSession(webSocket, socket, hub, { user, isStillValid });
+      const session = new BusSession(webSocket, socket, hub, { user, authorization });
       this.#sessions.add(session);
       webSocket.once('close', () => this.#sessions.delete(session));
     });

@@ -1,5 +1,8 @@
 import type { Ledger } from '../../src/core/ledger/ledger.ts';
 
+/** The shelf of the public tree. Any other is the key of a scope. */
+export const PUBLIC_SHELF = '';
+
 /** A file that the pump has stored. */
 export interface Holding {
   readonly number: number;
@@ -8,38 +11,49 @@ export interface Holding {
   readonly size: number;
   /** A `Trail`, as JSON. */
   readonly trail: string;
+  readonly shelf: string;
 }
 
-const SELECT = 'SELECT number, rel_path AS relPath, id, size, trail FROM holdings';
-const AT = `${SELECT} WHERE rel_path = ?`;
+const SELECT = 'SELECT number, rel_path AS relPath, id, size, trail, shelf FROM holdings';
+const AT = `${SELECT} WHERE rel_path = ? AND shelf = ?`;
+const COPIES = `${SELECT} WHERE rel_path = ?`;
 
 /** What the pump holds, and who has yet to confirm each file. Writes join the current commit group. */
 export class Holdings {
   /** The size of them all. */
   bytes: number;
+  /** False while every file is public, which spares look-ups. */
+  hasShelves: boolean;
   readonly #ledger: Ledger;
 
   constructor(ledger: Ledger) {
     this.#ledger = ledger;
     this.bytes = ledger.get<{ bytes: number }>('SELECT total(size) AS bytes FROM holdings')?.bytes ?? 0;
+    this.hasShelves = ledger.get("SELECT 1 FROM holdings WHERE shelf != ''") !== undefined;
   }
 
-  at(relPath: string): Holding | undefined {
-    return this.#ledger.get(AT, relPath);
+  at(relPath: string, shelf: string): Holding | undefined {
+    return this.#ledger.get(AT, relPath, shelf);
   }
 
-  add({ relPath, id, size, trail }: Omit<Holding, 'number'>, owedTo: readonly number[]): void {
-    void this.remove(relPath);
+  /** A path on every shelf, the latest first. */
+  copiesOf(relPath: string): Holding[] {
+    return this.#ledger.all<Holding>(COPIES, relPath).sort((one, other) => other.number - one.number);
+  }
+
+  add({ relPath, id, size, trail, shelf }: Omit<Holding, 'number'>, owedTo: readonly number[]): void {
+    void this.remove(relPath, shelf);
+    this.hasShelves ||= shelf !== PUBLIC_SHELF;
     this.bytes += size;
     void this.#ledger.commit(() => {
-      const sql = 'REPLACE INTO holdings VALUES (NULL, ?, ?, ?, ?, ?)';
-      const number = this.#ledger.run(sql, relPath, id, size, Date.now(), trail).lastInsertRowid;
+      const sql = 'REPLACE INTO holdings VALUES (NULL, ?, ?, ?, ?, ?, ?)';
+      const number = this.#ledger.run(sql, relPath, id, size, Date.now(), trail, shelf).lastInsertRowid;
       for (const party of owedTo) this.#ledger.run('INSERT INTO owed VALUES (?, ?)', number, party);
     });
   }
 
-  remove(relPath: string): Promise<void> | undefined {
-    const holding = this.at(relPath);
+  remove(relPath: string, shelf: string): Promise<void> | undefined {
+    const holding = this.at(relPath, shelf);
     if (!holding) return undefined;
     this.bytes -= holding.size;
     return this.#ledger.commit(() => {
@@ -48,10 +62,10 @@ export class Holdings {
     });
   }
 
-  moveFolder(from: string, to: string): void {
+  moveFolder(from: string, to: string, shelf: string): void {
     const sql = `UPDATE OR IGNORE holdings SET rel_path = ?2 || substr(rel_path, length(?1) + 1)
-                 WHERE rel_path > ?1 || '/' AND rel_path < ?1 || '0'`;
-    void this.#ledger.commit(() => this.#ledger.run(sql, from, to));
+                 WHERE rel_path > ?1 || '/' AND rel_path < ?1 || '0' AND shelf = ?3`;
+    void this.#ledger.commit(() => this.#ledger.run(sql, from, to, shelf));
   }
 
   confirm(
@@ -59,7 +73,7 @@ export class Holdings {
     files: readonly (readonly [id: string, relPath: string, ...rest: unknown[]])[],
   ): Promise<void> {
     const sql =
-      'DELETE FROM owed WHERE party = ? AND holding = (SELECT number FROM holdings WHERE rel_path = ? AND id = ?)';
+      'DELETE FROM owed WHERE party = ? AND holding IN (SELECT number FROM holdings WHERE rel_path = ? AND id = ?)';
     return this.#ledger.commit(() => {
       for (const [id, relPath] of files) this.#ledger.run(sql, party, relPath, id);
     });

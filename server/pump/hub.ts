@@ -11,10 +11,13 @@ import { mailboxOf } from '../../src/core/tracking/mailbox.ts';
 import { Accounts } from './accounts.ts';
 import { Holdings } from './holdings.ts';
 import { Intake } from './intake.ts';
+import { Logins } from './logins.ts';
 import { Peers } from './peers.ts';
 import { Pulls } from './pulls.ts';
 import { partyOf, type Registration, Registry } from './registry.ts';
 import { ReportRouter } from './report-router.ts';
+import { keepingScope } from './restricted-bus.ts';
+import { Shelves } from './shelves.ts';
 import { Spool } from './spool.ts';
 import { Users } from './users.ts';
 
@@ -30,6 +33,8 @@ export class Hub {
   readonly stopping: AbortSignal;
   readonly openBus: OpenBus;
   readonly users: Users;
+  readonly logins: Logins;
+  readonly shelves: Shelves;
   readonly registry: Registry;
   readonly accounts: Accounts;
   readonly pulls: Pulls;
@@ -56,16 +61,18 @@ export class Hub {
   private constructor(
     context: FlowContext,
     { config, urls, output }: { config: PumpConfig; urls: Hub['urls']; output: Output },
-    openBus: OpenBus,
+    openAnyBus: OpenBus,
     embedded: EmbeddedBroker | undefined,
   ) {
     const { ledger } = context;
+    const openBus = keepingScope(config, openAnyBus);
     const home = mailboxOf(ledger);
     const router = new ReportRouter(context, config, openBus);
-    const registry = new Registry(ledger, home);
+    const registry = new Registry(ledger, home, config.name);
     const holdings = new Holdings(ledger);
     const accounts = new Accounts(ledger, config, registry, holdings, router.outbox);
-    const spool = new Spool(context, config, holdings, {
+    const shelves = new Shelves(config, holdings);
+    const spool = new Spool(context, config, holdings, shelves, {
       presentIds: () =>
         [...registry.members].filter(({ registration }) => registration.state === 'up').map(({ id }) => id),
       removed: (holding, why) => accounts.removed(holding, why),
@@ -76,6 +83,8 @@ export class Hub {
     this.stopping = context.stopping;
     this.openBus = openBus;
     this.users = new Users(ledger);
+    this.logins = new Logins(this.users, context.stopping);
+    this.shelves = shelves;
     this.registry = registry;
     this.accounts = accounts;
     this.#holdings = holdings;
@@ -92,6 +101,8 @@ export class Hub {
       accounts,
       holdings,
       spool,
+      shelves,
+      isAlone: () => this.peers?.isAlone ?? true,
     });
     const housekeeping = this.#keepHouse(context, embedded);
     this.assembly = {

@@ -9,17 +9,20 @@ import { carriesData, type Outcome } from '../../src/core/flow/task.ts';
 import { CODE, type Receipt } from '../../src/core/link/protocol.ts';
 import type { Announcement } from '../../src/core/message/announcement.ts';
 import { decode, encode } from '../../src/core/message/codec.ts';
+import { pumpOf, scopeOf } from '../../src/core/message/scope.ts';
 import { type Placement, Placer } from '../../src/core/placement/place.ts';
 import { REPORT, viaOf } from '../../src/core/tracking/report.ts';
 import type { Transport } from '../../src/core/transport/transport.ts';
 import type { Accounts } from './accounts.ts';
 import { userAddress } from './exchanges.ts';
+import { GuardedReceiver } from './guarded-receiver.ts';
 import type { Holdings } from './holdings.ts';
 import { checkPull, type Pulls } from './pulls.ts';
-import { SpoolReceiver } from './spool-receiver.ts';
+import type { Shelves } from './shelves.ts';
 import type { Spool } from './spool.ts';
 import type { User } from './users.ts';
 
+const PLACERS_KEPT = 1000;
 const CODE_OF: Readonly<Record<Outcome, number>> = {
   delivered: CODE.stored,
   'passed on': CODE.stored,
@@ -37,6 +40,9 @@ export interface IntakeParts {
   readonly accounts: Accounts;
   readonly holdings: Holdings;
   readonly spool: Spool;
+  readonly shelves: Shelves;
+  /** Whether this node is the whole pump. */
+  readonly isAlone: () => boolean;
 }
 
 /** Who offers a file, and where they want its reports. */
@@ -56,12 +62,12 @@ export class Intake {
   readonly #placers = new Map<string, Placer>();
 
   constructor(context: FlowContext, parts: IntakeParts) {
-    const { output, openBus, pulls, holdings, spool } = parts;
+    const { output, openBus } = parts;
     this.#context = context;
     this.#parts = parts;
     this.stages = {
       place: (message) => this.#place(message),
-      receiver: new SpoolReceiver(context, spool, holdings, (task) => pulls.transportFor(task)),
+      receiver: new GuardedReceiver(context, parts),
       announcer: new Outbox(context, output, openBus),
       reporter: { report: (...outcome) => this.#turnDown(...outcome) },
       accepted: (message, placement) => this.#accept(message, placement),
@@ -122,13 +128,23 @@ export class Intake {
 
   /** The login decides who the source is. */
   #claim(message: Announcement, { name }: User): Announcement {
-    return { ...message, source: name, origin: `${name}@${this.#parts.config.name}`, route: [] };
+    const pump = this.#parts.config.name;
+    const readers = scopeOf(message)?.readers.map((reader) =>
+      pumpOf(reader) ? reader : `${reader}@${pump}`,
+    );
+    const extra = readers?.length ? { ...message.extra, readers: readers.join() } : message.extra;
+    return { ...message, source: name, origin: `${name}@${pump}`, route: [], extra };
   }
 
-  /** Adds this pump to the route, with its address for the hop before. */
+  /** Adds this pump to the route, with its address for the hop before. Inline bytes would pass by the pump's checks. */
   #stamp(message: Announcement, address: string): Announcement {
     const route = [...(message.route ?? []), this.#parts.config.name];
-    return { ...message, route, extra: { ...message.extra, via: [...viaOf(message), address] } };
+    return {
+      ...message,
+      route,
+      content: undefined,
+      extra: { ...message.extra, via: [...viaOf(message), address] },
+    };
   }
 
   #hasComeRound({ route = [] }: Announcement): boolean {
@@ -147,23 +163,29 @@ export class Intake {
   }
 
   #accept(message: Announcement, { fileOp }: Placement): void {
-    const { accounts, holdings, config } = this.#parts;
+    const { accounts, holdings, shelves } = this.#parts;
+    const shelf = shelves.of(message);
     if (fileOp?.kind === 'rename' && fileOp.certain && fileOp.from !== undefined) {
-      const from = relative(config.directory, fileOp.from).replaceAll(sep, '/');
-      if (fileOp.directory) holdings.moveFolder(from, message.relPath);
-      else void holdings.remove(from);
+      const from = relative(shelves.folderOf(shelf), fileOp.from).replaceAll(sep, '/');
+      if (fileOp.directory) holdings.moveFolder(from, message.relPath, shelf);
+      else void holdings.remove(from, shelf);
     }
-    if (carriesData(message)) accounts.accepted(message);
-    else void holdings.remove(message.relPath);
+    if (carriesData(message)) accounts.accepted(message, shelf);
+    else void holdings.remove(message.relPath, shelf);
   }
 
   #place(message: Announcement): Placement {
     const folder = folderOf(message);
-    let placer = this.#placers.get(folder);
+    const { shelves } = this.#parts;
+    const root = shelves.folderOf(shelves.of(message));
+    const key = `${root}/${folder}`;
+    let placer = this.#placers.get(key);
     if (!placer) {
       const { config } = this.#context;
-      const unmatched = { ...config.unmatched, directory: join(this.#parts.config.directory, folder) };
-      this.#placers.set(folder, (placer = new Placer({ ...config, unmatched } satisfies FlowConfig)));
+      const unmatched = { ...config.unmatched, directory: join(root, folder) };
+      const options = { ...config.options, post_baseDir: root };
+      if (this.#placers.size >= PLACERS_KEPT) this.#placers.clear();
+      this.#placers.set(key, (placer = new Placer({ ...config, options, unmatched } satisfies FlowConfig)));
     }
     const placement = placer.place(message, '');
     if (!placement) throw refusal('the pump has no place for it');

@@ -1,4 +1,5 @@
 import type { Broker, FlowConfig } from '../../src/core/config/flow-config.ts';
+import type { Neighbour } from '../../src/core/config/pump-config.ts';
 import { refusal } from '../../src/core/errors.ts';
 import type { Hello } from '../../src/core/link/protocol.ts';
 
@@ -10,9 +11,13 @@ export function placeOf({ host, port }: Broker): string {
 export function neighbourConfig(
   intake: FlowConfig,
   direction: 'upstream' | 'downstream',
-  link: Broker,
+  link: Neighbour,
 ): FlowConfig {
-  const options = { ...intake.options, download: direction === 'upstream' };
+  const options = {
+    ...intake.options,
+    download: direction === 'upstream',
+    byteRateMax: link.byteRateMax ?? 0,
+  };
   return {
     ...intake,
     name: `${direction}/${link.user}@${placeOf(link)}`,

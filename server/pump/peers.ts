@@ -40,6 +40,7 @@ export class Peers {
   readonly #connection: Reconnecting<Bus>;
   readonly #timer: NodeJS.Timeout;
   #bus: Bus | undefined;
+  #heardAt = -Infinity;
   #soon: NodeJS.Timeout | undefined;
 
   constructor({ ledger, id, conditions }: FlowContext, parts: PeerParts) {
@@ -69,6 +70,11 @@ export class Peers {
 
   get urls(): string[] {
     return Object.values(this.#urls);
+  }
+
+  /** Whether no other node has been heard from lately. */
+  get isAlone(): boolean {
+    return performance.now() - this.#heardAt > 3 * NEWS_MS;
   }
 
   async stop(): Promise<void> {
@@ -113,6 +119,7 @@ export class Peers {
   }
 
   async #learn({ home, url, registrations, isFirst }: News): Promise<void> {
+    this.#heardAt = performance.now();
     this.#parts.registry.merge(registrations);
     if (isFirst) this.#tellSoon();
     if (this.#urls[home] === url) return;

@@ -60,9 +60,7 @@ export async function startPump(node: Node, config: PumpConfig, configDir: strin
     const front = new Front(server, {
       log: flow.context.log,
       hub,
-      tree: new Tree(config.directory, disk, stored, (relPath, reader) =>
-        hub.accounts.pulled(relPath, reader),
-      ),
+      tree: new Tree(hub.shelves, disk, stored, (...download) => hub.accounts.pulled(...download)),
       offersOf: (sender) => (message, transport) =>
         hub.intake.offer(flow.pipeline, sender, message, transport),
     });

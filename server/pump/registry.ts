@@ -2,6 +2,7 @@ import { hash } from 'node:crypto';
 import type { Subscription } from '../../src/core/bus/bus.ts';
 import type { Binding } from '../../src/core/config/flow-config.ts';
 import type { Ledger } from '../../src/core/ledger/ledger.ts';
+import { permits, type Recipient, type Scope } from '../../src/core/message/scope.ts';
 import { topicMatcher } from '../../src/core/message/topic.ts';
 import type { Party, Presence } from '../../src/core/tracking/report.ts';
 
@@ -9,7 +10,7 @@ const SILENCE_MS = 15_000;
 const SEEN_SAVED_MS = 3_600_000;
 const TOPICS_KEPT = 10_000;
 
-export interface Registration extends Party {
+export interface Registration extends Party, Recipient {
   readonly queue: string;
   readonly bindings: readonly Binding[];
   /** It is forgotten, as its queue is, after this long away. 0 is never. */
@@ -35,8 +36,7 @@ export interface Audience {
   readonly parties: readonly Party[];
 }
 
-export interface Joining {
-  readonly user: string;
+export interface Joining extends Recipient {
   readonly node: string;
   readonly subscription: Subscription;
   readonly isOwn: boolean;
@@ -59,12 +59,14 @@ export class Registry {
   onChange: () => void = () => {};
   readonly #ledger: Ledger;
   readonly #home: string;
+  readonly #pump: string;
   readonly #members = new Map<string, Member>();
   readonly #byTopic = new Map<string, Audience>();
   readonly #byIds = new Map<string, Audience>();
   readonly #startedAt = Date.now();
 
-  constructor(ledger: Ledger, home: string) {
+  constructor(ledger: Ledger, home: string, pump: string) {
+    this.#pump = pump.toLowerCase();
     this.#ledger = ledger;
     this.#home = home;
     for (const { id, party } of ledger.all<{ id: number; party: string }>('SELECT id, party FROM parties')) {
@@ -81,13 +83,14 @@ export class Registry {
   }
 
   /** Flows that share a queue are one party. One whose queue is renamed stays the same party. */
-  join({ user, node, subscription, isOwn }: Joining): Membership {
+  join({ user, reaches, node, subscription, isOwn }: Joining): Membership {
     const { queue, bindings, expireMs } = subscription;
     const key =
       this.#readerOf(subscription)?.registration.key ?? hash('sha256', queue, 'base64url').slice(0, 11);
     const member = this.#put({
       key,
       user,
+      reaches,
       node,
       state: 'up',
       queue,
@@ -123,11 +126,13 @@ export class Registry {
     }
   }
 
-  audienceOf(topic: string): Audience {
-    let audience = this.#byTopic.get(topic);
+  audienceOf(topic: string, scope: Scope | undefined): Audience {
+    const cacheKey = scope ? `${topic}\0${scope.key}` : topic;
+    let audience = this.#byTopic.get(cacheKey);
     if (audience) return audience;
-    const members = [...this.#members.values()].filter(({ matchers }) =>
-      matchers.some((matches) => matches(topic)),
+    const members = [...this.#members.values()].filter(
+      ({ matchers, registration }) =>
+        (!scope || permits(scope, registration, this.#pump)) && matchers.some((matches) => matches(topic)),
     );
     const ids = members.map(({ id }) => id);
     audience = this.#byIds.get(ids.join()) ?? {
@@ -136,7 +141,7 @@ export class Registry {
     };
     if (this.#byTopic.size >= TOPICS_KEPT) this.#byTopic.clear();
     this.#byIds.set(ids.join(), audience);
-    this.#byTopic.set(topic, audience);
+    this.#byTopic.set(cacheKey, audience);
     return audience;
   }
 

@@ -7,30 +7,33 @@ import type { Placement } from '../../src/core/placement/place.ts';
 import { REPORT, type Trail } from '../../src/core/tracking/report.ts';
 import { NoRanges, type Transport } from '../../src/core/transport/transport.ts';
 import type { Holdings } from './holdings.ts';
+import type { Shelves } from './shelves.ts';
 import type { Spool } from './spool.ts';
 
 /** A receiver that makes room in the spool before it fetches. */
 export class SpoolReceiver extends Receiver {
   readonly #spool: Spool;
   readonly #holdings: Holdings;
+  readonly #shelves: Shelves;
   readonly #transportFor: (task: Task) => Transport;
 
   constructor(
     context: FlowContext,
-    spool: Spool,
-    holdings: Holdings,
+    { spool, holdings, shelves }: { spool: Spool; holdings: Holdings; shelves: Shelves },
     transportFor: (task: Task) => Transport,
   ) {
     super(context, { transportFor, exclusive: true });
     this.#spool = spool;
     this.#holdings = holdings;
+    this.#shelves = shelves;
     this.#transportFor = transportFor;
   }
 
   override apply(task: Task, placement: Placement, turn: Turn): Promise<Received> {
-    return this.#spool.writing(placement.postRelPath, (reserve) => {
+    const shelf = this.#shelves.of(task.message);
+    return this.#spool.writing(placement.postRelPath, shelf, (reserve) => {
       // A file may be held for longer than the receiver remembers its path.
-      const held = this.#holdings.at(placement.postRelPath);
+      const held = this.#holdings.at(placement.postRelPath, shelf);
       const owner = held && (JSON.parse(held.trail) as Trail).origin;
       if (owner !== undefined && owner !== task.message.origin)
         throw refusal(`the path belongs to ${owner}`, REPORT.pathTaken);

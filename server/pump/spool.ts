@@ -1,11 +1,12 @@
 import { statfsSync } from 'node:fs';
 import { rm, rmdir } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { dirname } from 'node:path';
 import type { PumpConfig } from '../../src/core/config/pump-config.ts';
 import { describe, Failure, refusal } from '../../src/core/errors.ts';
 import type { FlowContext } from '../../src/core/flow/context.ts';
 import { REPORT } from '../../src/core/tracking/report.ts';
 import type { Holding, Holdings } from './holdings.ts';
+import type { Shelves } from './shelves.ts';
 
 const SLICE = 500;
 const SHARE_OF_DISK = 0.8;
@@ -25,24 +26,33 @@ export class Spool {
   readonly #context: FlowContext;
   readonly #config: PumpConfig;
   readonly #holdings: Holdings;
+  readonly #shelves: Shelves;
   readonly #listener: SpoolListener;
   readonly #writing = new Set<string>();
   readonly #removing = new Map<string, Promise<boolean>>();
   #reserved = 0;
   #freeing: Promise<boolean> | undefined;
 
-  constructor(context: FlowContext, config: PumpConfig, holdings: Holdings, listener: SpoolListener) {
+  constructor(
+    context: FlowContext,
+    config: PumpConfig,
+    holdings: Holdings,
+    shelves: Shelves,
+    listener: SpoolListener,
+  ) {
     const { bavail, bsize } = statfsSync(config.directory);
     this.limit = config.spoolMax || Math.floor(SHARE_OF_DISK * (holdings.bytes + bavail * bsize));
     this.#context = context;
     this.#config = config;
     this.#holdings = holdings;
+    this.#shelves = shelves;
     this.#listener = listener;
   }
 
   /** Runs an operation on a path, which is not removed meanwhile. It calls `reserve` before it stores bytes. */
   async writing<Result>(
     relPath: string,
+    shelf: string,
     work: (reserve: (size: number) => Promise<void>) => Promise<Result>,
   ): Promise<Result> {
     const removal = this.#removing.get(relPath);
@@ -51,7 +61,7 @@ export class Spool {
     try {
       if (removal) await removal;
       return await work(async (size) => {
-        reserved += await this.#reserve(relPath, size);
+        reserved += await this.#reserve(relPath, shelf, size);
       });
     } finally {
       // The outcome joins the group that is open now, and the file counts as held from then on.
@@ -74,12 +84,12 @@ export class Spool {
     while (this.#holdings.bytes > this.limit && !stopping.aborted) if (!(await this.#free(0))) break;
   }
 
-  async #reserve(relPath: string, size: number): Promise<number> {
+  async #reserve(relPath: string, shelf: string, size: number): Promise<number> {
     if (size > this.limit)
       throw refusal(`its ${size} bytes are more than the pump's spoolMax`, REPORT.tooLarge);
     const fits = (need: number): boolean => this.#holdings.bytes + this.#reserved + need <= this.limit;
     // A file that it replaces cannot be removed to make room, so that room is counted as its own.
-    const need = fits(size) ? size : Math.max(0, size - (this.#holdings.at(relPath)?.size ?? 0));
+    const need = fits(size) ? size : Math.max(0, size - (this.#holdings.at(relPath, shelf)?.size ?? 0));
     while (!fits(need)) {
       if (!(await this.#free(need)) && !fits(need)) {
         throw new Failure('hold', 'the spool is full of files that subscribers have yet to take');
@@ -122,33 +132,35 @@ export class Spool {
       ({ relPath }) => !this.#writing.has(relPath) && !this.#removing.has(relPath),
     );
     const removals = free.map((holding) => {
-      const removal = this.#removeOne(holding, why).finally(() => this.#removing.delete(holding.relPath));
+      const removal = this.discard(holding, why).finally(() => this.#removing.delete(holding.relPath));
       this.#removing.set(holding.relPath, removal);
       return removal;
     });
     const removed = await Promise.all(removals);
-    for (const folder of new Set(free.map(({ relPath }) => dirname(relPath))))
-      await this.#removeIfEmpty(folder);
+    const oneOfEachFolder = new Map(free.map((holding) => [dirname(this.#shelves.pathOf(holding)), holding]));
+    for (const { shelf, relPath } of oneOfEachFolder.values())
+      await this.#removeIfEmpty(shelf, dirname(relPath));
     return removed.includes(true);
   }
 
-  async #removeOne(holding: Holding, why: string): Promise<boolean> {
+  /** Removes one file now, whoever is owed it. */
+  async discard(holding: Holding, why: string): Promise<boolean> {
     try {
-      await rm(join(this.#config.directory, holding.relPath), { force: true });
+      await rm(this.#shelves.pathOf(holding), { force: true });
     } catch (error) {
       // It is no longer counted, so that one such file cannot stop the rest from going.
       this.#context.log.warn(`cannot remove ${holding.relPath} from the spool: ${describe(error)}`);
     }
     this.#listener.removed(holding, why);
-    await this.#holdings.remove(holding.relPath);
+    await this.#holdings.remove(holding.relPath, holding.shelf);
     return true;
   }
 
-  async #removeIfEmpty(folder: string): Promise<void> {
+  async #removeIfEmpty(shelf: string, folder: string): Promise<void> {
     for (let part = folder; part !== '.'; part = dirname(part)) {
       if ([...this.#writing].some((relPath) => relPath.startsWith(`${part}/`))) return;
       if (
-        !(await rmdir(join(this.#config.directory, part)).then(
+        !(await rmdir(this.#shelves.pathOf({ shelf, relPath: part })).then(
           () => true,
           () => false,
         ))

@@ -10,49 +10,65 @@ import { asFailure, refusal } from '../../src/core/errors.ts';
 import type { PathRecords } from '../../src/core/ledger/paths.ts';
 import { NO_BYTES, pack, type Parcel } from '../../src/core/link/parcels.ts';
 import { CODE, MAX_BATCH_FILES, type Receipt } from '../../src/core/link/protocol.ts';
+import type { Recipient } from '../../src/core/message/scope.ts';
 import { encodePath } from '../../src/core/transport/transport.ts';
 import { sendBytes } from './byte-ranges.ts';
+import { type Holding, PUBLIC_SHELF } from './holdings.ts';
 import { parsed, readBody, reply } from './replies.ts';
+import type { Shelves } from './shelves.ts';
 
 const NOT_FOUND = refusal('not found', 404);
 const pathsSchema = z.array(z.string()).max(MAX_BATCH_FILES);
 
-/** Told of each download from the public tree that reached the end of its file. */
-export type Pulled = (relPath: string, address: string) => void;
+/** Told of each plain download that reached the end of its file. */
+export type Pulled = (
+  file: Pick<Holding, 'relPath' | 'shelf'>,
+  address: string,
+  user: string | undefined,
+) => void;
 
 function isHidden(name: string): boolean {
   return name.startsWith('.');
 }
 
-/** Serves the pump's files: to anyone over plain GET, and to links by their own quicker ways. */
+/** Serves the pump's files over plain GET, and to links by their own quicker ways. With no login, only the public tree. */
 export class Tree {
-  readonly #root: string;
+  readonly #shelves: Shelves;
   readonly #disk: Disk;
   readonly #stored: PathRecords;
   readonly #pulled: Pulled;
 
-  constructor(root: string, disk: Disk, stored: PathRecords, pulled: Pulled) {
+  constructor(shelves: Shelves, disk: Disk, stored: PathRecords, pulled: Pulled) {
     this.#pulled = pulled;
-    this.#root = root;
+    this.#shelves = shelves;
     this.#disk = disk;
     this.#stored = stored;
   }
 
   /** GET and HEAD, with ranges and index pages. Hidden names, and so partial files, are never served. */
-  async servePublic(request: IncomingMessage, response: ServerResponse, pathname: string): Promise<void> {
+  async servePlain(
+    request: IncomingMessage,
+    response: ServerResponse,
+    pathname: string,
+    recipient: Recipient | undefined,
+  ): Promise<void> {
     const relPath = decodePath(pathname);
     if (relPath.split('/').some(isHidden)) throw NOT_FOUND;
-    const { real, isFolder } = await this.#resolve(relPath);
-    const inside = relative(new Confinement().resolve(this.#root, this.#root), real).split(sep);
+    const shelf = this.#shelves.find(relPath.slice(1), recipient);
+    const root = this.#shelves.folderOf(shelf);
+    const { real, isFolder } = await this.#resolve(root, relPath);
+    const inside = relative(new Confinement().resolve(root, root), real).split(sep);
     if (inside.some(isHidden)) throw NOT_FOUND;
     // What users upload must not run as a page of this origin.
     response.setHeader('content-security-policy', 'sandbox').setHeader('x-content-type-options', 'nosniff');
+    if (shelf !== PUBLIC_SHELF) response.setHeader('cache-control', 'private, no-store');
     if (!isFolder) {
       const { remoteAddress = '' } = request.socket;
       response.once('finish', () => {
-        if (request.method === 'GET' && reachedEnd(response)) this.#pulled(inside.join('/'), remoteAddress);
+        if (request.method === 'GET' && reachedEnd(response))
+          this.#pulled({ relPath: inside.join('/'), shelf }, remoteAddress, recipient?.user);
       });
-      send(request, `/${encodePath(inside.join('/'))}`, { root: this.#root, index: false }).pipe(response);
+      send(request, `/${encodePath(inside.join('/'))}`, { root, index: false }).pipe(response);
     } else if (pathname.endsWith('/')) {
       response
         .writeHead(200, { 'content-type': 'text/html; charset=utf-8' })
@@ -62,20 +78,36 @@ export class Tree {
     }
   }
 
-  async serveFile(response: ServerResponse, relPath: string): Promise<void> {
-    const { real, isFolder } = await this.#resolve(relPath);
+  async serveFile(
+    response: ServerResponse,
+    relPath: string,
+    recipient: Recipient | undefined,
+  ): Promise<void> {
+    const { real, isFolder } = await this.#resolve(this.#rootFor(relPath, recipient), relPath);
     if (isFolder) throw NOT_FOUND;
     await sendBytes(response, real);
   }
 
-  async serveBatch(request: IncomingMessage, response: ServerResponse): Promise<void> {
+  async serveBatch(
+    request: IncomingMessage,
+    response: ServerResponse,
+    recipient: Recipient | undefined,
+  ): Promise<void> {
     const paths = parsed(pathsSchema, await readBody(request));
-    response.end(pack(await Promise.all(paths.map((relPath) => this.#parcel(relPath)))));
+    response.end(
+      pack(
+        await Promise.all(paths.map((relPath) => this.#parcel(this.#rootFor(relPath, recipient), relPath))),
+      ),
+    );
   }
 
-  async #parcel(relPath: string): Promise<Parcel<Receipt>> {
+  #rootFor(relPath: string, recipient: Recipient | undefined): string {
+    return this.#shelves.folderOf(this.#shelves.find(relPath, recipient));
+  }
+
+  async #parcel(root: string, relPath: string): Promise<Parcel<Receipt>> {
     try {
-      const bytes = await this.#disk.readSmall({ root: this.#root, path: this.#pathOf(relPath) });
+      const bytes = await this.#disk.readSmall({ root, path: this.#pathOf(root, relPath) });
       if (bytes) return { label: { code: CODE.found }, bytes };
       return { label: { code: CODE.wrongBytes, message: 'the file is larger now' }, bytes: NO_BYTES };
     } catch (error) {
@@ -88,18 +120,18 @@ export class Tree {
   }
 
   /** A hidden name is served only if a source sent that very file. */
-  #pathOf(relPath: string): string {
+  #pathOf(root: string, relPath: string): string {
     const names = relPath.split('/');
     if (relPath.includes('\0') || (sep !== '/' && relPath.includes(sep)) || names.includes('..'))
       throw NOT_FOUND;
-    const path = join(this.#root, relPath);
+    const path = join(root, relPath);
     if (names.some(isHidden) && !this.#stored.get(path)?.stamp) throw NOT_FOUND;
     return path;
   }
 
-  async #resolve(relPath: string): Promise<{ real: string; isFolder: boolean }> {
+  async #resolve(root: string, relPath: string): Promise<{ real: string; isFolder: boolean }> {
     try {
-      const real = new Confinement().resolve(this.#root, this.#pathOf(relPath));
+      const real = new Confinement().resolve(root, this.#pathOf(root, relPath));
       const stats = await stat(real);
       if (stats.isFile() || stats.isDirectory()) return { real, isFolder: stats.isDirectory() };
     } catch {

@@ -1,22 +1,30 @@
 import { hash, randomBytes, timingSafeEqual } from 'node:crypto';
+import type { Limits } from '../../src/core/config/neighbour-line.ts';
 import { refusal } from '../../src/core/errors.ts';
+import { NODE, Note } from '../../src/core/ledger/flows.ts';
 import type { Ledger } from '../../src/core/ledger/ledger.ts';
+import type { Recipient } from '../../src/core/message/scope.ts';
 
 export const ROLES = ['source', 'subscriber', 'feeder'] as const;
 export type Role = (typeof ROLES)[number];
 
-export interface User {
-  readonly name: string;
-  readonly role: Role;
+export interface Terms extends Limits {
   /** The pump pulls this user's files only from below these URLs. */
   readonly pullUrls: readonly string[];
+  /** The pumps that a feeder leads to. Every feeder has this, and nobody else. */
+  readonly reaches?: readonly string[] | undefined;
+}
+
+export interface User extends Terms {
+  readonly name: string;
+  readonly role: Role;
 }
 
 interface UserRow {
   readonly name: string;
   readonly role: Role;
   readonly secret_hash: string;
-  readonly pull_urls: string;
+  readonly terms: string;
 }
 
 // A name is a folder, and the start of queue names, where a dot ends it.
@@ -27,8 +35,22 @@ function hashOf(secret: string): string {
   return hash('sha256', secret);
 }
 
-function userOf({ name, role, pull_urls }: UserRow): User {
-  return { name, role, pullUrls: JSON.parse(pull_urls) as string[] };
+function userOf({ name, role, terms }: UserRow): User {
+  return { name, role, ...(JSON.parse(terms) as Terms) };
+}
+
+export function recipientOf({ name, reaches }: User): Recipient {
+  return { user: name, reaches };
+}
+
+function checkedTerms(role: Role, terms: Terms): string {
+  if (terms.reaches && role !== 'feeder')
+    throw refusal(`only a feeder reaches other pumps, and not a ${role}`);
+  return JSON.stringify({ ...terms, pullUrls: terms.pullUrls.map(pullUrl) });
+}
+
+function unknown(name: string): Error {
+  return refusal(`there is no user ${name}`, 404);
 }
 
 function pullUrl(text: string): string {
@@ -46,48 +68,56 @@ export function mayPull({ pullUrls }: User, url: URL): boolean {
 /** The pump's users. They are read from the ledger each time, so a change takes effect at once. */
 export class Users {
   readonly #ledger: Ledger;
+  readonly #revision: Note<string>;
 
   constructor(ledger: Ledger) {
     this.#ledger = ledger;
+    this.#revision = new Note(ledger, NODE, 'users revision');
+  }
+
+  /** Differs after any change, by any process. */
+  get revision(): string | undefined {
+    return this.#revision.read();
   }
 
   /** Returns the new user's secret. */
-  add(name: string, role: Role, pullUrls: readonly string[] = []): string {
+  add(name: string, role: Role, terms: Partial<Terms> = {}): string {
     if (!NAME.test(name))
       throw refusal(
         'a user name is up to 64 letters, digits, "_" and "-", and starts with a letter or digit',
       );
-    const urls = JSON.stringify(pullUrls.map(pullUrl));
+    const reaches = role === 'feeder' ? [name.toLowerCase()] : undefined;
+    const json = checkedTerms(role, { pullUrls: [], reaches, ...terms });
     return this.#ledger.transaction(() => {
       const { changes } = this.#ledger.run(
         "INSERT OR IGNORE INTO users VALUES (?, ?, '', ?)",
         name,
         role,
-        urls,
+        json,
       );
       if (changes === 0)
         throw refusal(`the user ${name} exists; "pitcher user rotate ${name}" prints a new link`);
-      return this.rotate(name);
+      return this.#renew(name);
     });
   }
 
   /** Returns the new secret. */
   rotate(name: string): string {
-    const secret = randomBytes(24).toString('hex');
-    this.#change(name, 'UPDATE users SET secret_hash = ? WHERE name = ?', hashOf(secret));
-    return secret;
+    return this.#ledger.transaction(() => this.#renew(name));
   }
 
-  allowPulls(name: string, pullUrls: readonly string[]): void {
-    this.#change(
-      name,
-      'UPDATE users SET pull_urls = ? WHERE name = ?',
-      JSON.stringify(pullUrls.map(pullUrl)),
-    );
+  /** Changes the given terms, and keeps the rest. */
+  set(name: string, terms: Partial<Terms>): void {
+    this.#ledger.transaction(() => {
+      const row = this.#row(name);
+      if (!row) throw unknown(name);
+      const json = checkedTerms(row.role, { ...(JSON.parse(row.terms) as Terms), ...terms });
+      this.#change(name, 'UPDATE users SET terms = ? WHERE name = ?', json);
+    });
   }
 
   remove(name: string): void {
-    this.#change(name, 'DELETE FROM users WHERE name = ?');
+    this.#ledger.transaction(() => this.#change(name, 'DELETE FROM users WHERE name = ?'));
   }
 
   list(): User[] {
@@ -117,7 +147,14 @@ export class Users {
     return this.#ledger.get('SELECT * FROM users WHERE name = ?', name);
   }
 
+  #renew(name: string): string {
+    const secret = randomBytes(24).toString('hex');
+    this.#change(name, 'UPDATE users SET secret_hash = ? WHERE name = ?', hashOf(secret));
+    return secret;
+  }
+
   #change(name: string, sql: string, ...values: string[]): void {
-    if (this.#ledger.run(sql, ...values, name).changes === 0) throw refusal(`there is no user ${name}`, 404);
+    if (this.#ledger.run(sql, ...values, name).changes === 0) throw unknown(name);
+    this.#revision.write(randomBytes(8).toString('hex'));
   }
 }

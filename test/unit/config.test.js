@@ -81,7 +81,7 @@ for (const [line, cause] of [
   ['include absent.inc', 'cannot find absent.inc'],
   ['include x.conf', 'makes a loop'],
   ['inlineOnly on', 'inlineOnly is not available'],
-  ['to ottawa', 'to is not available'],
+  ['to ottawa/east', 'to takes names of pumps'],
   ['callback accept.mine', 'accept.mine is not built in'],
   ['post_broker amq1://localhost', 'not amq1://'],
   ['post_broker amqp://bob@localhost/', 'amqp://bob@localhost/ has no login in credentials.conf'],

@@ -4,6 +4,7 @@ import type { Component } from './flow-config.ts';
 import { naming } from './option-table.ts';
 import type { Options } from './options.ts';
 import { checkRemoteFlow, watchesAndSends } from './remote-flows.ts';
+import { scopeProblem } from './scope-options.ts';
 import { keepsStateByHost } from './statehost.ts';
 import { parseTemplate, type Part } from './template.ts';
 
@@ -28,6 +29,11 @@ export function checkRequirements(draft: Draft, options: Options, where: string)
   }
   if (flow.component === 'watch' && options.path.length === 0)
     need('a path line, naming the folder to watch');
+
+  // default.conf may hold these, and they say nothing to a flow that passes nothing on.
+  const passesOn = brokers.post_broker ?? options.sendTo;
+  const unkept = passesOn && scopeProblem(options, brokers.post_broker?.scheme === 'pitcher');
+  if (unkept) findings.problem(draft.places.get('readers') ?? draft.places.get('to') ?? where, unkept);
 
   if (options.flowMain !== undefined && options.flowMain !== flow.component)
     findings.problem(

@@ -78,6 +78,7 @@ function optionsOf(draft: Draft, given: Block['given']): Options {
   );
   return {
     ...values,
+    byteRateMax: values.byteRateMax || values.kbytes_ps * 1024,
     logLevel: values.debug ? 'debug' : values.logLevel,
     post_baseDir:
       values.post_baseDir ??

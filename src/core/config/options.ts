@@ -3,6 +3,7 @@ import { callbackOptions } from './callback-options.ts';
 import { directive, ignored, quiet, refused, setting, type ValuesOf } from './option-table.ts';
 import { NO_PYTHON } from './plugins.ts';
 import { remoteOptions } from './remote-options.ts';
+import { scopeOptions } from './scope-options.ts';
 import { timetableOptions } from './timetable-options.ts';
 import {
   anything,
@@ -60,8 +61,6 @@ const DEAD = 'sr3 does nothing with it either';
 const PYTHON = "it only concerns sr3's Python process";
 const NO_INLINE = 'brokers carry no file data, so files are always fetched';
 const NO_REDIS = 'state is kept in the ledger, not in Redis';
-const NO_SCOPE = 'files would go to everyone, whatever it says';
-const NO_THROTTLE = 'flows are not throttled';
 
 /** The logging options, which pump.conf shares. */
 export const logOptions = {
@@ -287,6 +286,9 @@ export const flowOptions = {
     ['chmod', 'default_mode'],
   ),
   permDirDefault: setting(octal, 0o775, 'The mode of new folders.', ['chmod_dir', 'default_dir_mode']),
+  messageRateMax: setting(rate, 0, 'The most announcements a second that the flow accepts. 0 is no limit.', [
+    'post_rate_limit',
+  ]),
   timeout: setting(timeLimit, 300_000, 'The limit on a network operation. 0 is passed over.'),
   retry_ttl: setting(timeLimit, 172_800_000, 'How long a failure is retried. 0 is passed over.'),
   retryCountMax: setting(count, 0, 'Give up after this many retries. 0 is no limit.'),
@@ -342,6 +344,7 @@ export const flowOptions = {
     ['sum', 'integrity'],
   ),
   header: setting(pairs, {}, 'A fixed member of each announcement. Each line adds one.'),
+  ...scopeOptions,
   to_clusters: directive('text', 'The same as `header to_clusters=<text>`.'),
   rename: setting(
     string,
@@ -518,7 +521,6 @@ export const flowOptions = {
   max_queued_messages: ignored(count, TUNING),
 
   inlineOnly: refused(flag, NO_INLINE),
-  messageRateMax: refused(rate, NO_THROTTLE, ['post_rate_limit']),
   exchangeSplit: refused(flag, 'name each numbered exchange in a flow of its own', ['exchange_split']),
   auto_delete: refused(flag, 'a queue keeps its backlog; expire removes one that is unused'),
   clean_session: refused(flag, 'a session keeps its backlog; expire removes one that is unused'),
@@ -530,8 +532,6 @@ export const flowOptions = {
   nodupe_redis_keybase: refused(string, NO_REDIS),
   redisqueue_serverurl: refused(string, NO_REDIS),
   v2compatRenameDoublePost: refused(flag, 'a rename is always one announcement'),
-  to: refused(anything, NO_SCOPE),
-  readers: refused(anything, NO_SCOPE),
   trustConfigKey: refused(anything, 'configs are not taken from the network'),
 };
 

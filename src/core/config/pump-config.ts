@@ -4,11 +4,15 @@ import { BadValue, Findings } from './config-error.ts';
 import { Credentials } from './credentials.ts';
 import type { Broker } from './flow-config.ts';
 import { expandHome, readLines, splitOption, splitWords } from './lines.ts';
+import { type NeighbourSettings, parseNeighbour } from './neighbour-line.ts';
 import { naming, optionFinder, valuesOf } from './option-table.ts';
 import type { Options } from './options.ts';
 import { pumpOptions, type ListenAddress } from './pump-options.ts';
 import { path } from './value-types.ts';
 import { rejectBareVariable, rejectUnexpanded, Variables } from './variables.ts';
+
+/** The link of an `upstream` or `downstream` line, and what follows it. */
+export type Neighbour = Broker & NeighbourSettings;
 
 /** A checked pump.conf. Its paths are absolute. */
 export interface PumpConfig extends Pick<Options, 'logLevel' | 'logJson' | 'logRotateCount' | 'queueType'> {
@@ -16,10 +20,11 @@ export interface PumpConfig extends Pick<Options, 'logLevel' | 'logJson' | 'logR
   readonly listen: ListenAddress;
   readonly url: string | undefined;
   readonly directory: string;
+  readonly privateDirectory: string;
   /** The nodes of one AMQP cluster; none for the embedded bus. */
   readonly brokers: readonly Broker[];
-  readonly upstream: readonly Broker[];
-  readonly downstream: readonly Broker[];
+  readonly upstream: readonly Neighbour[];
+  readonly downstream: readonly Neighbour[];
   readonly deadman: number;
   readonly spoolMax: number;
   readonly retain: number;
@@ -39,37 +44,47 @@ export function loadPumpConfig(configDir: string, stateDir: string): PumpConfig 
   const file = resolve(configDir, 'pump.conf');
   const findings = new Findings();
   const { given, places } = readSettings(file, findings);
-  const { directory, broker, tlsCertificate, tlsKey, ...plain } = valuesOf(pumpOptions, given);
+  const { directory, privateDirectory, broker, tlsCertificate, tlsKey, ...plain } = valuesOf(
+    pumpOptions,
+    given,
+  );
 
   if ((tlsCertificate === undefined) !== (tlsKey === undefined)) {
     const where = places.get(tlsKey === undefined ? 'tlsCertificate' : 'tlsKey')?.at(-1) ?? file;
     findings.problem(where, 'tlsCertificate and tlsKey go together; give both or neither');
   }
   const credentials = new Credentials(resolve(configDir, 'credentials.conf'), findings);
-  const connect = (option: string, kind: Broker['kind'], urls: readonly string[]): Broker[] =>
-    urls.flatMap((url, index) => {
-      const login = (): Broker => {
-        const address = parseBrokerAddress(url);
-        if (address.scheme.startsWith(kind === 'link' ? 'pitcher' : kind)) return credentials.broker(address);
-        throw new BadValue(
-          kind === 'link'
-            ? 'takes a pitcher:// link'
-            : 'takes an amqp:// or amqps:// URL here, not a link or MQTT',
-        );
-      };
-      return findings.attempt(places.get(option)?.[index] ?? file, () => naming(option, login)) ?? [];
-    });
-  const brokers = connect('broker', 'amqp', broker);
-  const peers = {
-    upstream: connect('upstream', 'link', plain.upstream),
-    downstream: connect('downstream', 'link', plain.downstream),
+  const login = (url: string, kind: Broker['kind']): Broker => {
+    const address = parseBrokerAddress(url);
+    if (address.scheme.startsWith(kind === 'link' ? 'pitcher' : kind)) return credentials.broker(address);
+    throw new BadValue(
+      kind === 'link'
+        ? 'takes a pitcher:// link'
+        : 'takes an amqp:// or amqps:// URL here, not a link or MQTT',
+    );
   };
+  const eachLine = <T>(option: string, lines: readonly string[], read: (line: string) => T): T[] =>
+    lines.flatMap(
+      (line, index) =>
+        findings.attempt(places.get(option)?.[index] ?? file, () => naming(option, () => read(line))) ?? [],
+    );
+  const neighbours = (direction: 'upstream' | 'downstream'): Neighbour[] =>
+    eachLine(direction, plain[direction], (line) => {
+      const { link, settings } = parseNeighbour(direction, line);
+      return { ...login(link, 'link'), ...settings };
+    });
+  const brokers = eachLine('broker', broker, (url) => login(url, 'amqp'));
+  const peers = { upstream: neighbours('upstream'), downstream: neighbours('downstream') };
   findings.throwIfAny();
 
   // Several commands read this file, from any working directory, and must agree on its paths.
   return {
     ...plain,
     directory: directory === undefined ? join(resolve(stateDir), 'public') : resolve(configDir, directory),
+    privateDirectory:
+      privateDirectory === undefined
+        ? join(resolve(stateDir), 'private')
+        : resolve(configDir, privateDirectory),
     brokers,
     ...peers,
     certificate: tlsCertificate && resolve(configDir, tlsCertificate),

@@ -74,6 +74,11 @@ export const pumpOptions = {
   ),
   url: setting(webUrl, undefined, 'How others reach the pump. Unset, it comes from `listen`.'),
   directory: setting(path, undefined, 'The public tree. Unset, it is `public` in the state folder.'),
+  privateDirectory: setting(
+    path,
+    undefined,
+    'Where private and transit-only files are kept. Unset, it is `private` in the state folder.',
+  ),
   broker: setting(
     list,
     [],
@@ -94,7 +99,7 @@ export const pumpOptions = {
   downstream: setting(
     list,
     [],
-    'A link to a pump to push files to, and collect reports from. Each line adds one.',
+    'A link to a pump to push files to, and collect reports from. `reaches=PUMP,…` and `byteRateMax=` may follow it. Each line adds one.',
   ),
   deadman: setting(
     timeLimit,

@@ -3,6 +3,7 @@ import type { Options } from '../config/options.ts';
 import type { Announcement, FileOp } from '../message/announcement.ts';
 import { fromV03, toV03 } from '../message/codec.ts';
 import { idOf, versionOf } from '../message/identity.ts';
+import { narrowed } from '../message/scope.ts';
 import type { Placement } from '../placement/place.ts';
 import type { Received } from './receiver.ts';
 import type { Task } from './task.ts';
@@ -20,6 +21,7 @@ export function onward(
     baseUrl: placement.postBaseUrl,
     relPath: placement.postRelPath,
     content: undefined,
+    extra: narrowed(message.extra, options),
   };
   if (options.source !== undefined) next.source = options.source;
   else if (options.sourceFromExchange) next.source = /^xs_([^_]+)/.exec(task.exchange)?.[1];
@@ -34,7 +36,13 @@ export function onward(
   }
   if (Object.keys(options.header).length === 0) return next;
   // A header may overwrite any member, so it goes through the wire form and its checks.
-  return fromV03(JSON.stringify({ ...(JSON.parse(toV03(next)) as object), ...options.header }));
+  const { to_clusters, readers, repost } = next.extra ?? {};
+  // Only a scope that was asked for stays, so that an old `to_clusters ALL` line cannot undo it.
+  const scope = {
+    ...(to_clusters !== undefined && (options.to.length > 0 || repost === true) && { to_clusters }),
+    ...(readers !== undefined && { readers }),
+  };
+  return fromV03(JSON.stringify({ ...(JSON.parse(toV03(next)) as object), ...options.header, ...scope }));
 }
 
 /** The paths in an operation must move with `relPath`, or they would name other files downstream. */

@@ -1,4 +1,5 @@
 import { InFlight } from '../async/in-flight.ts';
+import { Pace } from '../async/pace.ts';
 import { waitAtMost } from '../async/waiting.ts';
 import { asFailure } from '../errors.ts';
 import type { JobStage } from '../jobs/stage.ts';
@@ -59,6 +60,7 @@ export class Pipeline {
   readonly #lanes = new Lanes();
   readonly #duplicates: Duplicates;
   readonly #hold: Hold;
+  readonly #pace: Pace;
 
   constructor(context: FlowContext, stages: Stages) {
     this.place = stages.place;
@@ -66,6 +68,7 @@ export class Pipeline {
     this.#stages = stages;
     this.#duplicates = new Duplicates(context);
     this.#hold = new Hold(context, 'writing files');
+    this.#pace = new Pace(context.config.options.messageRateMax, context.stopping);
     this.backlog = new Backlog(context, 'receive', {
       run: (duty) => this.#hold.around(() => this.attempt(duty)),
       ended: (message, code, text) => stages.reporter?.report(message, code, text),
@@ -97,6 +100,7 @@ export class Pipeline {
     if (typeof accepted === 'string') return this.#passOver(given.message, 'filtered out', accepted);
     const [task, placement] = accepted;
     const { message } = task;
+    if (this.#pace.rate > 0) await this.#pace.admit(1);
     stopping.throwIfAborted();
     if (config.options.dry_run) return this.#rehearse(message, placement);
 

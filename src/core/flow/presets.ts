@@ -15,6 +15,7 @@ import type { Transports } from '../transport/transports.ts';
 import type { Announcer } from './announcer.ts';
 import type { FlowContext } from './context.ts';
 import { announcerOn } from './fan-out.ts';
+import { discreetly } from './discretion.ts';
 import type { Assembly } from './flow.ts';
 import type { LinkInput } from './link-input.ts';
 import { type OpenBus, Outbox } from './outbox.ts';
@@ -60,9 +61,12 @@ export async function assemble(context: FlowContext): Promise<Assembly> {
   const jobs = transports && (await jobStage(context, reporter));
   return {
     hooks,
-    place: hooks
-      ? (message, exchange) => hooks.place(placer.place(message, exchange))
-      : (message, exchange) => placer.place(message, exchange),
+    place: discreetly(
+      config,
+      hooks
+        ? (message, exchange) => hooks.place(placer.place(message, exchange))
+        : (message, exchange) => placer.place(message, exchange),
+    ),
     receiver:
       transports && options.download
         ? new Receiver(context, {

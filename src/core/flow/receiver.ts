@@ -231,7 +231,7 @@ function otherPathOf(fileOp: LocalOp): string {
 }
 
 /** Short, since every path keeps one; it tells contents apart and proves nothing. */
-function contentOf({ fileOp, identity, size, mtime }: Announcement): string {
+export function contentOf({ fileOp, identity, size, mtime }: Announcement): string {
   const data = digestAlgorithm(identity)
     ? identity?.value.slice(0, 22)
     : `${identity?.value} ${size} ${mtime}`;

@@ -1,6 +1,8 @@
+import { Pace } from '../async/pace.ts';
 import { type LinkFeed, openLink } from '../bus/link.ts';
 import { Reconnecting } from '../bus/reconnecting.ts';
 import type { Output } from '../config/flow-config.ts';
+import { SMALL_FILE_BYTES } from '../disk/entry.ts';
 import { asFailure, Failure, refusal } from '../errors.ts';
 import { PostKeys } from '../ledger/post-keys.ts';
 import { PumpClient } from '../link/client.ts';
@@ -38,6 +40,7 @@ export class Uploader implements Announcer {
   readonly #output: Output;
   readonly #client: PumpClient;
   readonly #offers: Offers;
+  readonly #pace: Pace;
   readonly #backlog: Backlog;
   readonly #presence: Reconnecting<LinkFeed>;
   readonly #settings: UploadSettings;
@@ -52,7 +55,8 @@ export class Uploader implements Announcer {
     this.#context = context;
     this.#output = output;
     this.#settings = settings;
-    this.#client = new PumpClient(broker, config.options.timeout);
+    this.#pace = new Pace(config.options.byteRateMax, context.stopping);
+    this.#client = new PumpClient(broker, config.options.timeout, this.#pace);
     this.#offers = new Offers(this.#client, disk, settings.tracker?.mailbox);
     this.#backlog = new Backlog(context, 'upload', {
       run: (duty) => hold.around(() => this.#send(duty)),
@@ -132,6 +136,7 @@ export class Uploader implements Announcer {
     if (!carriesData(message)) return this.#offers.announce(body, 'attached');
     if (!this.#settings.sendsBytes) return this.#offers.announce(body, 'pull');
     const size = message.size ?? (await this.#context.disk.inspect(path))?.size ?? 0;
+    if (this.#pace.rate > 0 && size <= SMALL_FILE_BYTES) await this.#pace.admit(size);
     return this.#offers.upload(body, { path, size }, message.extra?.['repost'] === true);
   }
 

@@ -12,6 +12,8 @@ export interface NewPost {
   readonly localPath: string;
   /** Its `--id`, which a re-post repeats so that no job runs twice. */
   readonly key: string | null;
+  /** Its `ScopeMembers` as JSON, which a re-post repeats too. */
+  readonly scope: string | null;
   /** 0 leaves it to the first pump. */
   readonly deadman: number;
 }
@@ -31,7 +33,7 @@ const HEAR = `INSERT INTO events VALUES (?, ?, ?, ?, ?)
   WHERE code IN (${REPORT.jobStarted}, ${REPORT.jobFailed}) AND excluded.time > time AND excluded.text != text`;
 
 export const POST_COLUMNS =
-  'number, flow, id, rel_path AS relPath, local_path AS localPath, key, deadman, posted, state, due';
+  'number, flow, id, rel_path AS relPath, local_path AS localPath, key, scope, deadman, posted, state, due';
 
 interface EventRow {
   readonly voice: number;
@@ -49,9 +51,9 @@ export class PostRecords {
     this.#ledger = ledger;
   }
 
-  add({ flow, id, relPath, localPath, key, deadman }: NewPost): void {
+  add({ flow, id, relPath, localPath, key, scope, deadman }: NewPost): void {
     const now = Date.now();
-    const sql = "INSERT INTO posts VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 'in-flight', ?)";
+    const sql = "INSERT INTO posts VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, 'in-flight', ?)";
     this.#ledger.run(
       sql,
       flow,
@@ -59,6 +61,7 @@ export class PostRecords {
       relPath,
       localPath,
       key,
+      scope,
       deadman,
       now,
       now + (deadman || DEFAULT_DEADMAN_MS),

@@ -105,6 +105,7 @@ export const MIGRATIONS: readonly string[] = [
     rel_path TEXT NOT NULL,
     local_path TEXT NOT NULL,
     key TEXT,
+    scope TEXT,
     deadman REAL NOT NULL,
     posted INTEGER NOT NULL,
     state TEXT,
@@ -153,11 +154,14 @@ export const MIGRATIONS: readonly string[] = [
   -- The files that the pump holds, in order of arrival, and who has yet to confirm each.
   CREATE TABLE holdings (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
-    rel_path TEXT NOT NULL UNIQUE,
+    rel_path TEXT NOT NULL,
     id TEXT NOT NULL,
     size INTEGER NOT NULL,
     arrived INTEGER NOT NULL,
-    trail TEXT NOT NULL
+    trail TEXT NOT NULL,
+    -- Its scope, or empty in the public tree.
+    shelf TEXT NOT NULL,
+    UNIQUE (rel_path, shelf)
   ) STRICT;
   CREATE TABLE owed (
     holding INTEGER NOT NULL,
@@ -210,7 +214,8 @@ export const MIGRATIONS: readonly string[] = [
     name TEXT PRIMARY KEY COLLATE NOCASE,
     role TEXT NOT NULL,
     secret_hash TEXT NOT NULL,
-    pull_urls TEXT NOT NULL
+    -- The rest of what is known of the user, as JSON.
+    terms TEXT NOT NULL
   ) STRICT;
 
   -- The embedded bus. A message is stored once, however many queues hold it.

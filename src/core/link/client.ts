@@ -1,5 +1,6 @@
-import type { Readable } from 'node:stream';
+import { Readable } from 'node:stream';
 import { type Dispatcher, Pool } from 'undici';
+import type { Pace } from '../async/pace.ts';
 import type { Broker } from '../config/flow-config.ts';
 import { Failure } from '../errors.ts';
 import { authorizationOf, connectToPump, originOf } from './socket.ts';
@@ -16,9 +17,12 @@ export interface PumpRequest {
 export class PumpClient {
   readonly #broker: Broker;
   readonly #timeoutMs: number;
+  readonly #pace: Pace | undefined;
   #pool: Pool | undefined;
 
-  constructor(broker: Broker, timeoutMs: number) {
+  /** `pace` is for the files that are streamed to the pump. */
+  constructor(broker: Broker, timeoutMs: number, pace?: Pace) {
+    this.#pace = pace;
     this.#broker = broker;
     this.#timeoutMs = timeoutMs;
   }
@@ -26,7 +30,11 @@ export class PumpClient {
   /** Fails unless the answer is 200, or 206 to a range. */
   async request(request: PumpRequest): Promise<Dispatcher.ResponseData['body']> {
     const headers = { ...request.headers, authorization: authorizationOf(this.#broker) };
-    const { statusCode, body } = await (this.#pool ??= this.#open()).request({ ...request, headers });
+    const { statusCode, body } = await (this.#pool ??= this.#open()).request({
+      ...request,
+      headers,
+      body: this.#bodyOf(request),
+    });
     if (statusCode === 200 || statusCode === 206) return body;
     const reason = (await body.text()).trim().slice(0, 200);
     throw new Failure('retry', `the pump answered ${statusCode}: ${reason}`, { code: statusCode });
@@ -36,6 +44,13 @@ export class PumpClient {
   reset(cause: Error): void {
     this.#pool?.destroy(cause, () => {});
     this.#pool = undefined;
+  }
+
+  #bodyOf({ method, body }: PumpRequest): PumpRequest['body'] {
+    if (method !== 'PUT' || !this.#pace?.rate || body === undefined) return body;
+    return Readable.from(this.#pace.stream(body instanceof Readable ? body : [Buffer.from(body)]), {
+      objectMode: false,
+    });
   }
 
   #open(): Pool {

@@ -15,6 +15,7 @@ import { Source } from '../gather/source.ts';
 import { type FlowRow, recipeNote } from '../ledger/flows.ts';
 import { tryLock } from '../ledger/lock.ts';
 import type { Post } from '../ledger/posts.ts';
+import type { ScopeMembers } from '../message/scope.ts';
 import { type Sent, Traces } from '../tracking/trace.ts';
 
 const PATIENCE_MS = 10_000;
@@ -88,13 +89,13 @@ export function repost(
   });
   return runPass(services, { config, paths: [] }, signal, asPlaced, async ({ context }, source) => {
     const inFlight = new InFlight();
-    const again = async ({ localPath, relPath, key }: Post): Promise<void> => {
+    const again = async ({ localPath, relPath, key, scope }: Post): Promise<void> => {
       const address = {
         ...source.addressOf(localPath, dirname(localPath)),
         relPath: relPath.slice(relPath.indexOf('/') + 1),
       };
       await source.announce(address, await source.describe(localPath, 'file'), {
-        extra: { repost: true, key: key ?? undefined },
+        extra: { repost: true, key: key ?? undefined, ...(JSON.parse(scope ?? '{}') as ScopeMembers) },
       });
     };
     for (const each of posts) {

@@ -7,6 +7,7 @@ import { carriesData } from '../flow/task.ts';
 import { PostRecords } from '../ledger/posts.ts';
 import type { Announcement } from '../message/announcement.ts';
 import { idOf } from '../message/identity.ts';
+import { membersOf } from '../message/scope.ts';
 import { mailboxOf } from './mailbox.ts';
 import { eventOf } from './report-outbox.ts';
 import { Traces } from './trace.ts';
@@ -37,6 +38,7 @@ export function sourceTracker({ ledger, id: flow, config }: FlowContext, { user 
         relPath: relPathOf(message),
         localPath,
         key: typeof message.extra?.['key'] === 'string' ? message.extra['key'] : null,
+        scope: JSON.stringify(membersOf(message.extra)) ?? null,
         deadman: config.options.deadman,
       };
       if (isOurs(message)) void ledger.commit(() => records.add(post));

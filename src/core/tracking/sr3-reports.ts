@@ -8,6 +8,8 @@ export function sr3Reporter(outbox: Outbox, host: string, user: string): Reporte
     report: (message, code, text) => {
       // A report about a report could go round for ever.
       if (message.extra?.['report'] !== undefined) return;
+      // It would show a private announcement to whoever reads the exchange.
+      if (message.extra?.['readers'] !== undefined && message.route) return;
       const report = { code, timeCompleted: formatTime(Date.now() * 1000), message: text, host, user };
       try {
         outbox.add({ ...message, extra: { ...message.extra, report } });

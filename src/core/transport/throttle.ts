@@ -1,19 +1,23 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import type { ChunkReader, Transport } from './transport.ts';
+import { addAbortListener, setMaxListeners } from 'node:events';
+import { Pace } from '../async/pace.ts';
+import { Failure } from '../errors.ts';
+import type { ChunkReader, Proof, RemoteFile, Transport } from './transport.ts';
 
-// Timers are late, and the time that they lose is made up.
-const CREDIT_MS = 100;
-const STEPS_A_SECOND = 50;
+/** More would not be faster, and would each go so slowly that their servers might hang up. */
+const STREAMS_A_SERVER = 4;
 
-/** Holds all transfers of one flow to a number of bytes a second. */
+/** Holds the downloads of any transports, together, to one rate. */
 export class Throttle {
-  readonly #rate: number;
+  readonly pace: Pace;
   readonly #closed = new AbortController();
   readonly #slowed = new WeakMap<Transport, Transport>();
-  #freeAt = 0;
+  /** The latest read of each file. An earlier one that still waits was superseded. */
+  readonly #latest = new Map<string, symbol>();
+  readonly #servers = new Map<string, { streams: number; waiting: (() => void)[] }>();
 
   constructor(bytesPerSecond: number) {
-    this.#rate = bytesPerSecond;
+    setMaxListeners(0, this.#closed.signal);
+    this.pace = new Pace(bytesPerSecond, this.#closed.signal);
   }
 
   slow(transport: Transport): Transport {
@@ -23,14 +27,15 @@ export class Throttle {
     const paced =
       (reader: ChunkReader): ChunkReader =>
       (chunks) =>
-        reader(this.#paced(chunks));
+        reader(this.pace.stream(chunks));
     slowed = {
-      read: async (file, proof) => {
-        await this.#spend(file.size ?? 0);
-        return transport.read(file, proof);
-      },
-      stream: (file, signal, reader) => transport.stream(file, signal, paced(reader)),
-      range: range && ((file, part, signal, reader) => range(file, part, signal, paced(reader))),
+      read: (file, proof) => this.#read(transport, file, proof),
+      stream: (file, signal, reader) =>
+        this.#inTurn(file, signal, () => transport.stream(file, signal, paced(reader))),
+      range:
+        range &&
+        ((file, part, signal, reader) =>
+          this.#inTurn(file, signal, () => range(file, part, signal, paced(reader)))),
       remove,
       list,
       stat,
@@ -44,21 +49,32 @@ export class Throttle {
     this.#closed.abort();
   }
 
-  async *#paced(chunks: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
-    const step = Math.ceil(this.#rate / STEPS_A_SECOND);
-    for await (const chunk of chunks) {
-      for (let at = 0; at < chunk.length; at += step) {
-        const piece = chunk.subarray(at, at + step);
-        await this.#spend(piece.length);
-        yield piece;
-      }
-    }
+  async #read(transport: Transport, file: RemoteFile, proof: Proof | undefined): Promise<Uint8Array> {
+    const [key, own] = [`${file.baseUrl} ${file.relPath}`, Symbol()];
+    const isLatest = (): boolean => this.#latest.get(key) === own;
+    this.#latest.set(key, own);
+    await this.pace.admit(file.size ?? 0, isLatest);
+    if (!isLatest()) throw new Failure('retry', 'a later announcement of the file went first');
+    this.#latest.delete(key);
+    return transport.read(file, proof);
   }
 
-  async #spend(bytes: number): Promise<void> {
-    const now = performance.now();
-    this.#freeAt = Math.max(this.#freeAt, now - CREDIT_MS) + (1000 * bytes) / this.#rate;
-    if (this.#freeAt > now)
-      await sleep(this.#freeAt - now, undefined, { signal: AbortSignal.any([this.#closed.signal]) });
+  async #inTurn({ baseUrl }: RemoteFile, signal: AbortSignal, transfer: () => Promise<void>): Promise<void> {
+    const server = this.#servers.get(baseUrl) ?? { streams: 0, waiting: [] };
+    this.#servers.set(baseUrl, server);
+    while (server.streams >= STREAMS_A_SERVER) {
+      const { promise, resolve } = Promise.withResolvers<void>();
+      using _ = addAbortListener(signal, () => resolve());
+      server.waiting.push(resolve);
+      await promise;
+      signal.throwIfAborted();
+    }
+    server.streams++;
+    try {
+      await transfer();
+    } finally {
+      if (--server.streams + server.waiting.length === 0) this.#servers.delete(baseUrl);
+      for (const wake of server.waiting.splice(0)) wake();
+    }
   }
 }

@@ -21,7 +21,7 @@ export class Transports {
   readonly #special = new Map<string, Transport>();
 
   constructor(config: FlowConfig, disk: Disk) {
-    const { baseDir, path, pollUrl = '', byteRateMax, kbytes_ps, ...options } = config.options;
+    const { baseDir, path, pollUrl = '', byteRateMax, ...options } = config.options;
     const polled = /^file:/i.test(pollUrl) ? [fileURLToPath(expandSetting(config, pollUrl))] : [];
     const readable = [
       ...(baseDir === undefined ? [] : [baseDir]),
@@ -34,8 +34,7 @@ export class Transports {
       timeZone: options.timezone,
       ftpEncoding: options.ftpFilenameEncoding,
     };
-    const rate = byteRateMax || kbytes_ps * 1024;
-    this.#throttle = rate > 0 ? new Throttle(rate) : undefined;
+    this.#throttle = byteRateMax > 0 ? new Throttle(byteRateMax) : undefined;
     this.#http = new HttpTransport(settings);
     this.#servers = new ServerTransport(settings, (account) => {
       const Server = account.scheme === 'sftp' ? SftpServer : account.scheme === 's3' ? S3Server : FtpServer;

@@ -1,0 +1,52 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/** Unused time that may be made up for, so that late timers and short stalls cost no throughput. */
+const CATCH_UP_MS = 100;
+const SLICE_MS = 25;
+
+/** Spreads bytes or messages over time, at no more than a given number a second. */
+export class Pace {
+  /** 0 is no limit. It may change at any time. */
+  rate: number;
+  readonly #stopping: AbortSignal;
+  #freeAt = 0;
+  #line: Promise<unknown> = Promise.resolve();
+
+  constructor(rate: number, stopping: AbortSignal) {
+    this.rate = rate;
+    this.#stopping = stopping;
+  }
+
+  /**
+   * Resolves, in the order of the calls, when that much may go. All who wait here share as much as one
+   * stream gets. What is no longer wanted by its turn costs nothing.
+   */
+  admit(amount: number, isWanted: () => boolean = () => true): Promise<void> {
+    const turn = this.#line.then(async () => {
+      for (let left = amount; left > 0 && this.rate > 0 && isWanted();) left -= await this.#spend(left);
+    });
+    this.#line = turn.catch(() => {});
+    return turn;
+  }
+
+  /** Passes chunks on in slices small enough for even a slow flow to show steady progress. */
+  async *stream(chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): AsyncIterable<Uint8Array> {
+    for await (const chunk of chunks) {
+      for (let start = 0; start < chunk.length;) {
+        const length = this.rate > 0 ? await this.#spend(chunk.length - start) : chunk.length - start;
+        yield chunk.subarray(start, (start += length));
+      }
+    }
+  }
+
+  /** Waits for one slice of `wanted`, and resolves with its size. */
+  async #spend(wanted: number): Promise<number> {
+    this.#stopping.throwIfAborted();
+    const amount = Math.min(wanted, Math.ceil((this.rate * SLICE_MS) / 1000));
+    const now = performance.now();
+    const start = Math.max(this.#freeAt, now - CATCH_UP_MS);
+    this.#freeAt = start + (1000 * amount) / this.rate;
+    if (start - now >= 1) await sleep(start - now, undefined, { signal: this.#stopping });
+    return amount;
+  }
+}
