@@ -9,8 +9,10 @@ import { withScope } from '../../src/core/config/scope-options.ts';
 import { hideSecrets } from '../../src/core/config/secrets.ts';
 import { describe, refusal } from '../../src/core/errors.ts';
 import type { Flow } from '../../src/core/flow/flow.ts';
+import { recogniseLink } from '../../src/core/ledger/known-links.ts';
 import { ConfigKeeper, keepsRunning } from '../../src/core/node/config-keeper.ts';
 import type { Invocation } from './invocation.ts';
+import { withLedger } from './ledger.ts';
 import { postPaths, type ScopeFlags } from './post.ts';
 import { runNode } from './running.ts';
 
@@ -33,11 +35,8 @@ export async function viaLink(
   // Every user of this computer can read a command line.
   process.title = hideSecrets(['pitcher', ...process.argv.slice(2)].join(' '));
   const folder = resolve(dir);
-  const { user, host, port } = linkAddress(link);
-  // The name outlasts a new secret, so that a later run resumes the same queue and ledger rows.
-  const name = `${basename(folder)
-    .replaceAll(/[^\w-]/g, '_')
-    .slice(0, 40)}-${hash('sha256', `${folder} ${user} ${host} ${port}`).slice(0, 8)}`;
+  checkLink(link);
+  const name = await nameFor(call, folder, link);
   const settings =
     component === 'watch'
       ? ([
@@ -61,10 +60,23 @@ export async function viaLink(
   );
 }
 
-function linkAddress(link: string): ReturnType<typeof parseBrokerAddress> {
+/** It outlasts a new secret or address, so that a later run resumes the same queue and ledger rows. */
+async function nameFor(call: Invocation, folder: string, link: string): Promise<string> {
+  // Through a config, since the secret may be in credentials.conf.
+  const broker = flowConfigFromSettings('subscribe', 'via', [['broker', link]], call.home).input?.broker;
+  let key = '';
+  await withLedger(call, (ledger) => {
+    if (broker) ({ key } = ledger.transaction(() => recogniseLink(ledger, '--via', broker)));
+  });
+  const stem = basename(folder)
+    .replaceAll(/[^\w-]/g, '_')
+    .slice(0, 40);
+  return `${stem}-${hash('sha256', `${folder} ${key}`).slice(0, 8)}`;
+}
+
+function checkLink(link: string): void {
   try {
-    const address = parseBrokerAddress(link);
-    if (address.scheme === 'pitcher') return address;
+    if (parseBrokerAddress(link).scheme === 'pitcher') return;
   } catch (error) {
     throw refusal(`--via ${describe(error)}`);
   }

@@ -21,6 +21,7 @@ import { type Holding, type Holdings } from './holdings.ts';
 import type { Audience, Member, Registry } from './registry.ts';
 
 const CARRIED_SAVED_MS = 3_600_000;
+const WRITE_OFF_SLICE = 2000;
 const PRESENCE_CODES: Readonly<Record<Presence, number>> = {
   up: REPORT.started,
   stopped: REPORT.stopped,
@@ -62,6 +63,7 @@ export class Accounts {
     this.#outbox = outbox;
     this.#voice = { leg: [], node: config.name, user: config.name };
     registry.onPresence = (member) => this.#tellPresence(member);
+    registry.onForget = (member) => void this.#writeOff(member).catch(() => {});
   }
 
   /** `message` is as the pump announces it. */
@@ -164,6 +166,20 @@ export class Accounts {
 
   #tell({ id, relPath, trail }: Holding, voice: Voice, code: number, text: string): void {
     this.#outbox.add([JSON.parse(trail) as Trail, voice, [id, relPath, code, Date.now(), text]]);
+  }
+
+  /** A flow is registered no more, so its sources would otherwise wait for it for ever. */
+  async #writeOff(member: Member): Promise<void> {
+    const voice = voiceOf(member);
+    const text = `it is no longer registered at ${this.#config.name}`;
+    for (let after = 0; ;) {
+      // Files that were accepted a moment ago are only then on record as owed.
+      await this.#ledger.commit(() => {});
+      const owed = this.#holdings.owedTo(member.id, after, WRITE_OFF_SLICE);
+      if (owed.length === 0) return;
+      for (const holding of owed) this.#tell(holding, voice, REPORT.abandoned, text);
+      after = owed.at(-1)?.number ?? after;
+    }
   }
 
   #tellPresence(member: Member): void {

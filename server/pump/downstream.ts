@@ -1,4 +1,3 @@
-import { hash } from 'node:crypto';
 import type { Broker, Output } from '../../src/core/config/flow-config.ts';
 import type { Neighbour } from '../../src/core/config/pump-config.ts';
 import { refusal } from '../../src/core/errors.ts';
@@ -19,9 +18,15 @@ import { placeOf, refuseNamesake } from './neighbours.ts';
 import { bindingsFor } from './restricted-bus.ts';
 
 /** A `downstream` line: pushes this node's files to another pump, and collects the reports on them. */
-export function downstream(context: FlowContext, hub: Hub, broker: Neighbour, local: Broker): Assembly {
+export function downstream(
+  context: FlowContext,
+  hub: Hub,
+  broker: Neighbour,
+  local: Broker,
+  key: string,
+): Assembly {
   const { config, registry, accounts, shelves } = hub;
-  const name = `${hash('sha256', `${broker.user}@${placeOf(broker)}`).slice(0, 12)}${hub.home}`;
+  const name = `${key}${hub.home}`;
   const subscription = ownQueue(config, `downstream.${name}`, PUBLIC_EXCHANGE, ['v03.#']);
   const itsName = new Note<string[]>(context.ledger, context.id, 'reaches');
   const configured = broker.reaches ?? itsName.read();

@@ -85,6 +85,12 @@ export class Holdings {
     return this.#ledger.all<{ key: string }>(sql, number).map(({ key }) => key);
   }
 
+  /** What a flow has yet to confirm, in order, from after a number. */
+  owedTo(party: number, after: number, limit: number): Holding[] {
+    const sql = `${SELECT} JOIN owed ON holding = number WHERE party = ? AND holding > ? ORDER BY holding LIMIT ?`;
+    return this.#ledger.all(sql, party, after, limit);
+  }
+
   owedCounts(): Map<number, number> {
     const rows = this.#ledger.all<{ party: number; count: number }>(
       'SELECT party, count(*) AS count FROM owed GROUP BY party',

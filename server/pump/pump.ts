@@ -13,8 +13,9 @@ import { downstream } from './downstream.ts';
 import { Front } from './front.ts';
 import { Hub } from './hub.ts';
 import { intakeConfig } from './intake-config.ts';
-import { neighbourConfig } from './neighbours.ts';
+import { keyOfNeighbour, neighbourConfig } from './neighbours.ts';
 import { listen } from './port.ts';
+import { takeName } from './renaming.ts';
 import { Tree } from './tree.ts';
 import { upstream } from './upstream.ts';
 
@@ -41,6 +42,7 @@ export async function startPump(node: Node, config: PumpConfig, configDir: strin
   try {
     const { port } = server.address() as AddressInfo;
     const address = publicAddress(config, port);
+    takeName(ledger, config.name);
     const urls = remember(ledger, address.url, port);
     const { flowConfig, output } = intakeConfig(config, address, configDir);
     const opened = Promise.withResolvers<Hub>();
@@ -67,10 +69,11 @@ export async function startPump(node: Node, config: PumpConfig, configDir: strin
     const neighbours: Flow[] = [];
     for (const direction of ['upstream', 'downstream'] as const) {
       for (const link of config[direction]) {
+        const key = keyOfNeighbour(ledger, direction, link, config[direction]);
         const assemble = async (context: FlowContext): Promise<Assembly> =>
           direction === 'upstream'
-            ? upstream(context, hub, flow.pipeline, link)
-            : downstream(context, hub, link, output.broker);
+            ? upstream(context, hub, flow.pipeline, link, key)
+            : downstream(context, hub, link, output.broker, key);
         neighbours.push(
           await node.add(neighbourConfig(flowConfig, direction, link), { assemble, reach: NO_REACH }),
         );

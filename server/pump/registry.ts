@@ -55,6 +55,8 @@ export function partyOf({ key, user, node, state }: Party): Party {
 export class Registry {
   /** Told when a flow starts, stops or drops. */
   onPresence: (member: Member) => void = () => {};
+  /** Told when a flow is no longer waited for. */
+  onForget: (member: Member) => void = () => {};
   /** Told when a flow is registered or changes in any way. */
   onChange: () => void = () => {};
   readonly #ledger: Ledger;
@@ -204,7 +206,9 @@ export class Registry {
     return member;
   }
 
-  #forget({ id, registration }: Member): void {
+  #forget(member: Member): void {
+    const { id, registration } = member;
+    this.onForget(member);
     this.#members.delete(registration.key);
     this.#changed();
     void this.#ledger.commit(() => {

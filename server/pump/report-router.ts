@@ -62,7 +62,12 @@ export class ReportRouter {
   }
 
   #declare(address: string): void {
-    if (Date.now() - (this.#declared.get(address)?.at ?? 0) < REDECLARE_MS) return;
+    // They are in order of age. Sources with no lasting state each bring a new address.
+    for (const [each, { at }] of this.#declared) {
+      if (Date.now() - at < REDECLARE_MS) break;
+      this.#declared.delete(each);
+    }
+    if (this.#declared.has(address)) return;
     const declare = async (): Promise<void> => {
       const bus = await this.#openBus(this.#stopping);
       try {

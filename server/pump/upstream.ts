@@ -1,4 +1,3 @@
-import { hash } from 'node:crypto';
 import type { Bus } from '../../src/core/bus/bus.ts';
 import { Reconnecting } from '../../src/core/bus/reconnecting.ts';
 import type { Broker } from '../../src/core/config/flow-config.ts';
@@ -14,12 +13,18 @@ import { HttpTransport } from '../../src/core/transport/http.ts';
 import type { RemoteFile, Transport } from '../../src/core/transport/transport.ts';
 import { prepareReports, PUBLIC_EXCHANGE, reportQueue } from './exchanges.ts';
 import type { Hub } from './hub.ts';
-import { placeOf, refuseNamesake } from './neighbours.ts';
+import { refuseNamesake } from './neighbours.ts';
 
 /** An `upstream` line: reads another pump's bus into this one's intake, and carries reports back to it. */
-export function upstream(context: FlowContext, hub: Hub, intake: Pipeline, broker: Broker): Assembly {
+export function upstream(
+  context: FlowContext,
+  hub: Hub,
+  intake: Pipeline,
+  broker: Broker,
+  key: string,
+): Assembly {
   const { config, conditions, ledger, log } = context;
-  const address = `upstream.${hash('sha256', `${broker.user}@${placeOf(broker)}`).slice(0, 12)}`;
+  const address = `upstream.${key}`;
   const link = new LinkInput(context, broker, hub.config.name, (greeting) => {
     refuseNamesake(hub.config.name, greeting);
     if (greeting.role !== 'feeder' && hello?.role !== greeting.role) {

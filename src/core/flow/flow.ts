@@ -4,7 +4,7 @@ import type { FlowConfig } from '../config/flow-config.ts';
 import { describe, type Failure, gravest, refusal } from '../errors.ts';
 import type { Gatherer } from '../gather/gatherer.ts';
 import { arrivalRecorder } from '../ledger/arrivals.ts';
-import { flowId } from '../ledger/flows.ts';
+import { flowId, Note } from '../ledger/flows.ts';
 import { type Lock, tryLock } from '../ledger/lock.ts';
 import { prune, pruneTraces } from '../ledger/prune.ts';
 import type { Party } from '../tracking/report.ts';
@@ -206,10 +206,14 @@ export class Flow {
       seen: duplicateSpan(config.options),
     };
     const every = Math.max(60_000, Math.min(nodupe_ttl || PRUNE_MS, PRUNE_MS));
-    for (await pause(60_000, stopping); !stopping.aborted; await pause(every, stopping)) {
-      await Promise.all([prune(ledger, id, memory, stopping), pruneTraces(ledger, stopping)]).catch((error) =>
-        log.warn(`cannot prune the ledger: ${describe(error)}`),
-      );
+    // The time is kept, so that a flow which only ever runs for moments has its turn too.
+    const pruned = new Note<number>(ledger, id, 'pruned');
+    const due = (pruned.read() ?? 0) + every - Date.now();
+    if (due > 0) await pause(Math.min(due, every), stopping);
+    for (; !stopping.aborted; await pause(every, stopping)) {
+      await Promise.all([prune(ledger, id, memory, stopping), pruneTraces(ledger, stopping)])
+        .then(() => (stopping.aborted ? undefined : pruned.save(Date.now())))
+        .catch((error) => log.warn(`cannot prune the ledger: ${describe(error)}`));
     }
   }
 }

@@ -18,6 +18,8 @@ import { carriesData } from './task.ts';
 export class LinkInput implements FeedSource, Reporter {
   readonly transport: PumpTransport;
   readonly reports: ReportOutbox;
+  /** Holds back an outcome that a later one will stand for. */
+  isPremature: ((message: Announcement, code: number) => boolean) | undefined;
   readonly #broker: Broker;
   readonly #client: PumpClient;
   readonly #voice: Voice | undefined;
@@ -64,6 +66,7 @@ export class LinkInput implements FeedSource, Reporter {
   }
 
   report(message: Announcement, code: number, text: string): void {
+    if (this.isPremature?.(message, code)) return;
     const trail = this.#voice && carriesData(message) ? trailOf(message) : undefined;
     if (trail && this.#voice) this.reports.add([trail, this.#voice, eventOf(message, code, text)]);
   }

@@ -1,20 +1,24 @@
 import type { Output } from '../config/flow-config.ts';
-import { collectReports } from '../tracking/collecting.ts';
+import { collectNowAndThen, collectReports } from '../tracking/collecting.ts';
+import { Relay } from '../tracking/relay.ts';
 import { runDeadman, sourceTracker } from '../tracking/source-tracker.ts';
 import type { FlowContext } from './context.ts';
+import type { LinkInput } from './link-input.ts';
 import { Uploader } from './uploader.ts';
 
 /** A flow's sending side at a pump: its uploads, and the reports that come back. */
-export function linkOutput(context: FlowContext, output: Output): Uploader {
+export function linkOutput(context: FlowContext, output: Output, link: LinkInput | undefined): Uploader {
   const { options, input } = context.config;
-  // A single pass leaves its reports at the pump, for `trace` or `--wait` to take.
-  const collector = options.report && options.sleep >= 0 ? collectReports(context, output.broker) : undefined;
-  if (collector) void runDeadman(context);
+  const relay = link && options.report ? new Relay(context, link, output.broker) : undefined;
+  const isSource = options.report && !relay;
+  const collect = options.sleep >= 0 ? collectReports : collectNowAndThen;
+  const collector = isSource ? collect(context, output.broker) : relay;
+  if (isSource && options.sleep >= 0) void runDeadman(context);
   return new Uploader(context, output, {
     sendsBytes:
       options.post_baseUrl === undefined &&
       (options.download || (!input && context.config.component !== 'poll')),
-    tracker: options.report ? sourceTracker(context, output.broker) : undefined,
+    tracker: isSource ? sourceTracker(context, output.broker) : relay,
     stopped: async () => collector?.stop(),
   });
 }

@@ -53,7 +53,7 @@ export async function assemble(context: FlowContext): Promise<Assembly> {
   const sr3Reports =
     reportOutput &&
     new Outbox(context, reportOutput, await busOpener(context, reportOutput.broker), 'sr3 reports');
-  const announcer = output && (await announcerFor(context, output));
+  const announcer = output && (await announcerFor(context, output, link));
   const reporter = together(
     link,
     sr3Reports && sr3Reporter(sr3Reports, hostname(), reportOutput.broker.user),
@@ -113,8 +113,13 @@ function together(one: Reporter | undefined, other: Reporter | undefined): Repor
   return { report: (...outcome) => [one, other].forEach((each) => each.report(...outcome)) };
 }
 
-async function announcerFor(context: FlowContext, output: Output): Promise<Announcer> {
-  if (output.broker.kind === 'link') return (await import('./link-output.ts')).linkOutput(context, output);
+async function announcerFor(
+  context: FlowContext,
+  output: Output,
+  link: LinkInput | undefined,
+): Promise<Announcer> {
+  if (output.broker.kind === 'link')
+    return (await import('./link-output.ts')).linkOutput(context, output, link);
   const routes = [output, ...context.config.moreOutputs].map(
     async (each) => [each, await busOpener(context, each.broker)] as const,
   );

@@ -44,7 +44,7 @@ export class Uploader implements Announcer {
   readonly #backlog: Backlog;
   readonly #presence: Reconnecting<LinkFeed>;
   readonly #settings: UploadSettings;
-  #pump: string | undefined;
+  #hello: Hello | undefined;
 
   constructor(context: FlowContext, output: Output, settings: UploadSettings) {
     const { config, conditions, ledger, disk } = context;
@@ -62,7 +62,7 @@ export class Uploader implements Announcer {
       run: (duty) => hold.around(() => this.#send(duty)),
       ended: (message, code, text) => {
         const isRefusal = isFailure(code) && code !== REPORT.abandoned;
-        settings.tracker?.report(message, code, text, isRefusal ? this.#pump : undefined);
+        settings.tracker?.report(message, code, text, isRefusal ? this.#hello?.pump : undefined);
         // A key whose file never arrived may be used again.
         void ledger.commit(() => keys.remove(message.id ?? '', message.relPath));
       },
@@ -72,7 +72,7 @@ export class Uploader implements Announcer {
       open: (stop) => openLink(broker, stop),
       setUp: async (link) => {
         const hello = await link.hello();
-        this.#pump = hello.pump;
+        this.#hello = hello;
         settings.greeted?.(hello);
         if (hello.role === 'subscriber')
           throw refusal(`${broker.user} is a subscriber, and may not send files`);
@@ -120,6 +120,7 @@ export class Uploader implements Announcer {
     const { code, message: reason = `the pump answered ${code}` } = await this.#offer(duty).catch((error) =>
       this.#explain(duty, error),
     );
+    if (code < 400 || code === CODE.superseded) this.#settings.tracker?.taken?.(message, this.#hello);
     if (code < 400) return this.#context.activity.announced(message);
     if (code === CODE.superseded) return this.#context.activity.skipped(message.relPath, reason);
     if (code === CODE.wrongBytes && (await this.#hasChanged(duty))) {

@@ -3,6 +3,7 @@ import { REPORT, type ReportBatch } from '../tracking/report.ts';
 import type { Ledger } from './ledger.ts';
 
 const DEFAULT_DEADMAN_MS = 600_000;
+export const VOICE_USE_SAVED_MS = 3_600_000;
 
 /** One file that a source here has sent to a pump. */
 export interface NewPost {
@@ -121,15 +122,25 @@ export class PostRecords {
 
   #numberOf(voice: HeardVoice): number {
     const json = JSON.stringify(voice);
-    const known = this.#ledger.get<{ id: number }>('SELECT id FROM voices WHERE voice = ?', json);
-    return known?.id ?? Number(this.#ledger.run('INSERT INTO voices VALUES (NULL, ?)', json).lastInsertRowid);
+    const now = Date.now();
+    const known = this.#ledger.get<{ id: number; used: number }>(
+      'SELECT id, used FROM voices WHERE voice = ?',
+      json,
+    );
+    if (!known)
+      return Number(this.#ledger.run('INSERT INTO voices VALUES (NULL, ?, ?)', json, now).lastInsertRowid);
+    if (now - known.used > VOICE_USE_SAVED_MS)
+      this.#ledger.run('UPDATE voices SET used = ? WHERE id = ?', now, known.id);
+    return known.id;
   }
 
   #heard({ voice: id, code, time, text }: EventRow): Heard {
     let voice = this.#voices.get(id);
     if (!voice) {
       const row = this.#ledger.get<{ voice: string }>('SELECT voice FROM voices WHERE id = ?', id);
-      this.#voices.set(id, (voice = JSON.parse(row?.voice ?? '') as HeardVoice));
+      // A clock that was set back can leave an event to outlive its voice.
+      voice = row ? (JSON.parse(row.voice) as HeardVoice) : { leg: ['?'], route: [], node: '?', user: '?' };
+      this.#voices.set(id, voice);
     }
     return { voice, code, time, text };
   }

@@ -1,4 +1,5 @@
 import type { Ledger } from './ledger.ts';
+import { VOICE_USE_SAVED_MS } from './posts.ts';
 
 const STEP = 5000;
 const KEEP_TRACES_MS = 30 * 86_400_000;
@@ -49,7 +50,9 @@ export async function pruneTraces(ledger: Ledger, signal: AbortSignal, now = Dat
     await ledger.commit(() => {
       ledger.run('DELETE FROM posts WHERE number <= ?', last);
       ledger.run('DELETE FROM events WHERE post <= ?', last);
-      if (last === 0) ledger.run('DELETE FROM presence WHERE time < ?', before);
+      if (last > 0) return;
+      ledger.run('DELETE FROM presence WHERE time < ?', before);
+      ledger.run('DELETE FROM voices WHERE used < ?', before - VOICE_USE_SAVED_MS);
     });
     if (last === 0) return;
   }

@@ -119,7 +119,9 @@ export const MIGRATIONS: readonly string[] = [
   -- Who reported, as JSON, stored once for all their events.
   CREATE TABLE voices (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
-    voice TEXT NOT NULL UNIQUE
+    voice TEXT NOT NULL UNIQUE,
+    -- When it was last heard, to within an hour.
+    used INTEGER NOT NULL
   ) STRICT;
   CREATE TABLE events (
     post INTEGER NOT NULL,

@@ -201,6 +201,10 @@ export class Placer {
   #announcedPath({ directory, inside, facts }: Spot, postBaseUrl: string): string {
     const folder = this.#folder(directory);
     const base = this.#postBaseDir && this.#folder(this.#postBaseDir(facts));
+    // An upload is not named after the folder that it passed through.
+    const { output, options } = this.#config;
+    if (base === undefined && options.download && !this.#postBaseUrl && output?.broker.kind === 'link')
+      return inside;
     const served = base === folder ? inside : base && below(base.absolute, joined(folder.absolute, inside));
     const relPath = served ?? joined(folder.written, inside).slice(1);
     if (base === undefined || base.written === '/' || this.#postBaseUrl === undefined) return relPath;

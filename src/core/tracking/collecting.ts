@@ -3,7 +3,7 @@ import type { Broker } from '../config/flow-config.ts';
 import { reloadFlowConfig } from '../config/load.ts';
 import { describe } from '../errors.ts';
 import type { Services } from '../flow/context.ts';
-import { knownFlows, recipeNote } from '../ledger/flows.ts';
+import { knownFlows, NODE, Note, recipeNote } from '../ledger/flows.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { PostRecords } from '../ledger/posts.ts';
 import { Collector } from './collector.ts';
@@ -11,6 +11,7 @@ import { mailboxOf } from './mailbox.ts';
 import type { ReportBatch } from './report.ts';
 
 const SILENCE_MS = 3000;
+const UNCOLLECTED_MS = 60_000;
 
 type Place = Pick<Services, 'ledger' | 'stateDir'>;
 
@@ -28,18 +29,37 @@ export function collectReports(
   return new Collector({ stateDir, broker, mailbox: mailboxOf(ledger), take });
 }
 
+/** For a single pass, which is quicker without. A source that only ever posts must not fill the pump with reports. */
+export function collectNowAndThen(place: Place, broker: Broker): Pick<Collector, 'stop'> | undefined {
+  const collected = new Note<number>(place.ledger, NODE, `reports collected from ${broker.label}`);
+  const last = collected.read();
+  if (last === undefined) collected.save(Date.now()).catch(() => {});
+  if (last === undefined || Math.abs(Date.now() - last) < UNCOLLECTED_MS) return undefined;
+  const collector = collectReports(place, broker);
+  let isCaughtUp = false;
+  const tried = collector.caughtUp.then((failure) => void (isCaughtUp = failure === undefined));
+  return {
+    stop: async () => {
+      await waitAtMost(SILENCE_MS, tried);
+      await collector.stop();
+      if (isCaughtUp) await collected.save(Date.now());
+    },
+  };
+}
+
 /** The pumps that flows here have sent files to, as their configs now name them. */
 function pumpsOf(ledger: Ledger, warn: (text: string) => void): Broker[] {
   const pumps = new Map<string, Broker>();
-  const recipes = new Map(
-    knownFlows(ledger).map(({ id, name }) => [name.replace(/#\w+$/, ''), recipeNote(ledger, id).read()]),
-  );
-  for (const [name, recipe] of recipes) {
+  const unsettled = "SELECT 1 FROM posts WHERE state IS NOT 'delivered' AND flow = ?";
+  for (const [name, slots] of Map.groupBy(knownFlows(ledger), (flow) => flow.name.replace(/#\w+$/, ''))) {
+    const recipe = slots.map(({ id }) => recipeNote(ledger, id).read()).findLast(Boolean);
     try {
       const broker = recipe && reloadFlowConfig(recipe).output?.broker;
       if (broker?.kind === 'link') pumps.set(broker.label, broker);
     } catch (error) {
-      warn(`cannot collect reports for ${name}: ${describe(error)}`);
+      // A config that is gone matters only while files of its own are on their way.
+      if (slots.some(({ id }) => ledger.get(unsettled, id)))
+        warn(`cannot collect reports for ${name}: ${describe(error)}`);
     }
   }
   return [...pumps.values()];

@@ -5,6 +5,7 @@ import { describe } from '../errors.ts';
 import type { FlowContext } from '../flow/context.ts';
 import { carriesData } from '../flow/task.ts';
 import { PostRecords } from '../ledger/posts.ts';
+import type { Hello } from '../link/protocol.ts';
 import type { Announcement } from '../message/announcement.ts';
 import { idOf } from '../message/identity.ts';
 import { membersOf } from '../message/scope.ts';
@@ -19,6 +20,8 @@ export interface Tracker {
   /** Where the pump is to leave their reports. */
   readonly mailbox: string;
   sending(message: Announcement, localPath: string): void;
+  /** The pump gave a receipt for it. */
+  taken?(message: Announcement, hello: Hello | undefined): void;
   /** The upload came to nothing. `pump` is given if it was that pump which refused. */
   report(message: Announcement, code: number, text: string, pump?: string): void;
 }

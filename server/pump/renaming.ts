@@ -1,0 +1,31 @@
+import { flowId, NODE, Note } from '../../src/core/ledger/flows.ts';
+import type { Ledger } from '../../src/core/ledger/ledger.ts';
+
+/** After a change of `name`, or of the host name that it defaults to, its sources keep their paths and reports. */
+export function takeName(ledger: Ledger, name: string): void {
+  const note = new Note<string>(ledger, NODE, 'pump name');
+  const former = note.read();
+  if (former === name) return;
+  ledger.transaction(() => {
+    note.write(name);
+    if (former === undefined) return;
+    const ends = [`@${former}`, `@${name}`];
+    const isOurs = (origin: string): string => `substr(${origin}, -length(?1)) = ?1`;
+    const renamed = (origin: string): string => `substr(${origin}, 1, length(${origin}) - length(?1)) || ?2`;
+    const ofTrail = "(trail ->> 'origin')";
+    ledger.run(
+      `UPDATE paths SET origin = ${renamed('origin')} WHERE ${isOurs('origin')} AND flow = ?3`,
+      ...ends,
+      flowId(ledger, 'pump'),
+    );
+    ledger.run(
+      `UPDATE holdings SET trail = json_set(trail, '$.origin', ${renamed(ofTrail)}) WHERE ${isOurs(ofTrail)}`,
+      ...ends,
+    );
+    ledger.run(
+      'UPDATE OR IGNORE bus_queues SET name = ?2 || substr(name, length(?1) + 1) WHERE substr(name, 1, length(?1)) = ?1',
+      `pump.${former}.reports.`,
+      `pump.${name}.reports.`,
+    );
+  });
+}
