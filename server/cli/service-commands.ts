@@ -1,7 +1,9 @@
 import { Argument, type Command, InvalidArgumentError, Option } from 'commander';
 import { findHome } from '../../src/core/home.ts';
 import { type Invocation, print } from './invocation.ts';
+import type { ImportFlags } from './import.ts';
 import type { LogFlags } from './log.ts';
+import type { CleanupFlags } from './set-up.ts';
 
 type Shell = keyof typeof import('./completion.ts').COMPLETION_SCRIPTS;
 
@@ -55,6 +57,30 @@ export function defineServices(program: Command, call: () => Invocation): void {
       (await files())[name](call(), names),
     );
   }
+  over('declare', 'make exchanges, queues and bindings, without starting').action(async (names: string[]) =>
+    (await import('./set-up.ts')).declare(call(), names),
+  );
+  for (const [name, description] of [
+    ['cleanup', "delete a stopped flow's queue, with its backlog, and its state"],
+    ['remove', 'clean up, then delete the config'],
+  ] as const) {
+    over(name, description, '<CONFIG...>')
+      .option('--count <COUNT>', 'how many configs you mean, if more than one', wholeNumber)
+      .addOption(new Option('--dangerWillRobinson <COUNT>').argParser(wholeNumber).hideHelp())
+      .option('--offline', 'leave the queue on the broker')
+      .action(async (names: string[], flags: CleanupFlags & { dangerWillRobinson?: number }) => {
+        const count = flags.count ?? flags.dangerWillRobinson;
+        await (await import('./set-up.ts')).cleanup(call(), name, names, { ...flags, count });
+      });
+  }
+  program
+    .command('import')
+    .description("copy sr3's configs, and take over its queues and retries")
+    .argument('[DIR]', "sr3's config folder, if it is not the usual one")
+    .option('--state <DIR>', "sr3's state folder, if it is not the usual one")
+    .action(async (dir: string | undefined, flags: ImportFlags) =>
+      (await import('./import.ts')).importSr3(call(), dir, flags),
+    );
   program
     .command('completion')
     .description('print the script that completes commands in a shell')

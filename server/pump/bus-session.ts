@@ -84,7 +84,7 @@ export class BusSession {
     const frame = parsed(frameSchema, data);
     switch (frame.type) {
       case 'subscribe':
-        return this.#subscribe(frame.subscription, frame.node);
+        return this.#subscribe(frame.subscription, frame.node, frame.discard);
       case 'collect':
         return this.#collect(frame.mailbox, frame.marker);
       case 'report':
@@ -97,7 +97,7 @@ export class BusSession {
     }
   }
 
-  async #subscribe(asked: Subscription, node: string | undefined): Promise<void> {
+  async #subscribe(asked: Subscription, node: string | undefined, discard = false): Promise<void> {
     const { name } = this.#user;
     const { config, registry } = this.#hub;
     const foreign = asked.bindings.find(({ exchange }) => exchange !== PUBLIC_EXCHANGE);
@@ -118,6 +118,11 @@ export class BusSession {
         asked.formerBindings.filter(({ exchange }) => exchange === PUBLIC_EXCHANGE),
       ),
     };
+    if (discard) {
+      await (await this.#openBus()).discard(subscription);
+      registry.withdraw(subscription);
+      return this.#send({ type: 'subscribed', draining: [] });
+    }
     const bindings = bindingsFor(config, this.#recipient, asked.bindings);
     const early: Delivery[] = [];
     let offer = (delivery: Delivery): unknown => early.push(delivery);

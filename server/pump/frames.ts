@@ -57,6 +57,7 @@ export const frameSchema: z.ZodType<ClientFrame> = z.discriminatedUnion('type', 
   z.object({
     type: z.literal('subscribe'),
     node: name.optional(),
+    discard: z.boolean().optional(),
     subscription: z.object({
       queue: name,
       bindings,

@@ -53,6 +53,7 @@ export function keepingScope(config: PumpConfig, open: OpenBus): OpenBus {
       closed: bus.closed,
       close: () => bus.close(),
       declare: (subscription) => bus.declare(subscription),
+      discard: (subscription) => bus.discard(subscription),
       subscribe: (subscription, deliver) => bus.subscribe(subscription, deliver),
       prepare: (exchanges, settings) =>
         bus.prepare(exchanges.includes(PUBLIC_EXCHANGE) ? [...exchanges, exchange] : exchanges, settings),

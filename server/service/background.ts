@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { replaceFile } from '../../src/core/config/files.ts';
 import type { Home } from '../../src/core/home.ts';
 import { isLocked } from '../../src/core/ledger/lock.ts';
 
@@ -35,10 +36,7 @@ export function readBackground(stateDir: string): BackgroundState | undefined {
 }
 
 export function writeBackground(stateDir: string, state: BackgroundState): void {
-  const file = fileOf(stateDir);
-  mkdirSync(stateDir, { recursive: true, mode: 0o700 });
-  writeFileSync(`${file}.new`, JSON.stringify(state), { mode: 0o600 });
-  renameSync(`${file}.new`, file);
+  if (existsSync(stateDir)) replaceFile(fileOf(stateDir), JSON.stringify(state), 0o600);
 }
 
 /** Node's arguments for running this program again, on the same configs. */

@@ -4,7 +4,7 @@ import { chmodSync, existsSync, rmSync, statSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { after, describe, test } from 'node:test';
-import { PITCHER, Site, textOf, until, write } from '../support/pitcher.js';
+import { filesIn, PITCHER, Site, textOf, until, write } from '../support/pitcher.js';
 import { freePort } from '../support/ports.js';
 import { arrives, Sender, sharedPump } from '../support/source.js';
 
@@ -167,6 +167,47 @@ describe('the background node', { concurrency: 3 }, () => {
     await passes('enabled');
     assert.equal((await running.stop()).code, 0);
     assert.equal((await home.start('run', 'watch/*')).stdout, 'ready: 1 flow\n');
+  });
+});
+
+describe('queues at a pump', { concurrency: 2 }, () => {
+  test('declare keeps files for a flow that has never run, and cleanup drops them', async (t) => {
+    const { source, home, inbox, passes } = await pair(t);
+    assert.match(await home.ok('declare'), /^subscribe\/in: declared the queue q_\w+\.subscribe\.in\./);
+    await home.ok('start', 'watch/out');
+    await source.mark();
+    await home.ok('start');
+    await arrives(join(inbox, 'mark-0'), 'mark-0');
+    assert.match((await home.run('cleanup', 'in')).stdout, /is running; stop it first/);
+
+    await home.ok('stop', 'in');
+    await source.mark();
+    assert.match(await home.ok('cleanup', 'in'), /deleted the queue .*, its state$/);
+    const { readers } = (await pump.home.status('pump')).pump;
+    assert.deepEqual(
+      readers.filter(({ user }) => user === source.user),
+      [],
+    );
+    await home.ok('start');
+    await passes('later');
+    assert.deepEqual(filesIn(inbox), ['later', 'mark-0']);
+    await home.ok('stop');
+  });
+
+  test('remove wants the count of several, and a reachable broker for a queue that exists', async (t) => {
+    const { home, link, pump: own } = await Sender.create(t);
+    home.config('subscribe/ran', `broker ${link}`);
+    await home.ok('declare');
+    await own.process.stop();
+    home.config('subscribe/new', `broker ${link}`);
+    home.config('subscribe/bad', 'nonsense');
+    assert.match((await home.run('remove', 'subscribe')).stderr, /means 3 configs .*--count 3/);
+    const { code, stdout } = await home.run('remove', 'subscribe', '--dangerWillRobinson', '3');
+    assert.equal(code, 1);
+    assert.match(stdout, /ran: cannot delete its queue \(--offline/);
+    assert.deepEqual(await states(home), ['subscribe/ran stopped']);
+    await home.ok('remove', 'ran', '--offline');
+    assert.deepEqual(await states(home), []);
   });
 });
 

@@ -131,6 +131,14 @@ export function busConformance(name, start) {
       assert.deepEqual(await all.got(topics.length + 1), [...topics, 'a.last']);
     });
 
+    check('a discarded queue is gone, with its backlog', async (corner) => {
+      await corner.backlog(['old']);
+      const feed = await rig.openFeed();
+      await feed.discard(corner.subscription()).finally(() => feed.close());
+      await corner.publish('meanwhile');
+      assert.deepEqual(await (await corner.read()).upTo('last'), []);
+    });
+
     check('carries the body, content type and headers unchanged', async (corner) => {
       const reader = await corner.read();
       const headers = { sum: 's,00', route: ['a', 'b'], nested: { count: 3 } };

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import type { Channel } from 'amqplib';
 import type { Binding } from '../config/flow-config.ts';
-import { describe } from '../errors.ts';
+import { describe, refusal } from '../errors.ts';
 import { ACCESS_REFUSED, type AmqpSession, attempt, NOT_FOUND, PRECONDITION_FAILED } from './amqp-admin.ts';
 import type { Subscription } from './bus.ts';
 
@@ -102,6 +102,15 @@ export class AmqpQueues {
     });
     if (answer instanceof Error) this.#session.warn(`cannot remove the queue ${queue}: ${describe(answer)}`);
     return answer === true;
+  }
+
+  async discard(): Promise<void> {
+    const { queue, formerQueues } = this.#wanted;
+    if ((await this.use(queue)) === 'busy') throw refusal(`another reader is using the queue ${queue}`);
+    for (const name of [queue, standInFor(queue), ...formerQueues]) {
+      if (name === queue || (await this.use(name)) === 'idle')
+        await this.#attempt([NOT_FOUND], (channel) => channel.deleteQueue(name));
+    }
   }
 
   /** Resolves with the broker's complaint if the queue exists with other arguments. */

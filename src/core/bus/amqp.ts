@@ -91,6 +91,14 @@ class AmqpBus implements Bus {
     }
   }
 
+  async discard(subscription: Subscription): Promise<void> {
+    try {
+      await new AmqpQueues(this.#session, subscription).discard();
+    } catch (error) {
+      throw explain(error);
+    }
+  }
+
   async subscribe(subscription: Subscription, deliver: (delivery: Delivery) => void): Promise<string[]> {
     try {
       const channel = this.#adopt(await this.#session.model.createChannel());

@@ -44,6 +44,8 @@ export interface Feed extends Connection {
    * policy `refuse` if the login may not do this. One subscription to a connection.
    */
   subscribe(subscription: Subscription, deliver: (delivery: Delivery) => void): Promise<string[]>;
+  /** Deletes the queue and its former ones, backlog and all. Fails if the bus knows that another reads it. */
+  discard(subscription: Subscription): Promise<void>;
 }
 
 export interface PublishSettings {

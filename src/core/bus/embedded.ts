@@ -1,4 +1,5 @@
 import type { Binding } from '../config/flow-config.ts';
+import { refusal } from '../errors.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import type { WireMessage } from '../message/announcement.ts';
 import type { Bus, Subscription } from './bus.ts';
@@ -35,6 +36,11 @@ export class EmbeddedBroker {
       subscribe: async (subscription, deliver) => {
         detach = this.#ledger.transaction(() => this.#declare(subscription)).attach(deliver);
         return [];
+      },
+      discard: async ({ queue, formerQueues }) => {
+        if (this.#queues.get(queue)?.inUse) throw refusal(`another reader is using the queue ${queue}`);
+        const idle = [queue, ...formerQueues].filter((name) => !this.#queues.get(name)?.inUse);
+        this.#ledger.transaction(() => idle.forEach((name) => this.#remove(name)));
       },
       close: async () => {
         detach?.();

@@ -79,6 +79,12 @@ export class LinkFeed implements Feed {
     return this.#unlessClosed(this.#subscribed.promise);
   }
 
+  async discard(subscription: Subscription): Promise<void> {
+    await this.hello();
+    this.#send({ type: 'subscribe', subscription, discard: true });
+    await this.#unlessClosed(this.#subscribed.promise);
+  }
+
   /** Reads reports instead of announcements. Resolves once those that were waiting have been handed over. */
   async collect(mailbox: string, take: (batch: ReportBatch, ack: () => void) => void): Promise<void> {
     const marker = randomUUID();

@@ -89,6 +89,14 @@ export class MqttBus implements Bus {
     return draining;
   }
 
+  async discard(subscription: Subscription): Promise<void> {
+    const { queue, formerQueues } = subscription;
+    const readers = [await this.#resume(queue, 1, subscription, () => {})];
+    for (const name of new Set([queue, ...formerQueues]))
+      readers.push(...(await this.#formerReaders(name, subscription, () => {})));
+    for (const { connection } of readers.toReversed()) await this.#release(connection, true);
+  }
+
   async prepare(): Promise<void> {
     const connection = this.#connect({ clientId: '', expirySeconds: 0 });
     const { properties } = await connection.accepted;

@@ -21,7 +21,7 @@ export function checkCallbacks(draft: Draft, options: Options, where: string): v
   const isWatching = options.path.length > 0 || flow.component === 'post';
   if (options.delete_source) {
     if (flow.component === 'poll') problem('delete_source', 'a poll removes what it has fetched with delete');
-    else if (isWatching && flow.component !== 'sender')
+    else if (isWatching && !(flow.component === 'sender' && options.download))
       problem('delete_source', 'delete_source would remove files before anyone has fetched them');
     else if (isWatching && options.fileEvents.has('delete'))
       problem(

@@ -1,9 +1,12 @@
 import { hash } from 'node:crypto';
 import { basename, dirname, join, resolve } from 'node:path';
+import { parseBrokerAddress } from './broker-url.ts';
+import { Credentials } from './credentials.ts';
 import { Draft } from './draft.ts';
 import { finish } from './finish.ts';
-import type { Component, FlowConfig, Recipe, Settings } from './flow-config.ts';
+import type { Broker, Component, FlowConfig, Recipe, Settings } from './flow-config.ts';
 import { COMPONENTS, componentOfFolder, locateConfig } from './locate.ts';
+import { naming } from './option-table.ts';
 
 export { ConfigError } from './config-error.ts';
 export { listFlowConfigs } from './locate.ts';
@@ -60,6 +63,17 @@ export function flowConfigFromSettings(
   const draft = new Draft({ component, configName, configDir: resolve(context.configDir), literal: true });
   for (const [option, ...words] of settings) draft.setLiteral(fullName, option, words);
   return finish(draft, fullName, { configDir: draft.flow.configDir, component, name, settings });
+}
+
+/** What admin.conf and default.conf ask of the broker as a whole. A bad line there is each flow's to report. */
+export function loadSiteConfig(configDir: string): { exchanges: string[]; admin: Broker | undefined } {
+  const draft = new Draft({ component: 'subscribe', configName: 'admin', configDir, literal: false });
+  readShared(draft);
+  const exchanges = [...draft.declaredExchanges];
+  const url = (draft.given.get('admin') ?? draft.given.get('feeder'))?.at(-1);
+  if (url === undefined || exchanges.length === 0) return { exchanges, admin: undefined };
+  const credentials = new Credentials(join(configDir, 'credentials.conf'), draft.findings);
+  return { exchanges, admin: naming('admin', () => credentials.broker(parseBrokerAddress(url))) };
 }
 
 function readShared(draft: Draft): void {

@@ -406,7 +406,7 @@ export const flowOptions = {
   include: directive('file', 'Reads another file at this point.', ['c', 'config']),
   declare: directive(
     'env NAME=VALUE',
-    'Sets `${NAME}`. `declare source`, `subscriber` and `exchange` are accepted and do nothing.',
+    'Sets `${NAME}`. `declare exchange NAME` is for `pitcher declare`. `declare source` and `subscriber` are accepted and do nothing.',
   ),
   ...callbackOptions,
   plugin: directive(
@@ -445,8 +445,12 @@ export const flowOptions = {
   logStdout: setting(flag, false, 'Log to standard output.'),
   messageDebugDump: setting(flag, false, 'Log each message as it arrives.', ['logMessageDump']),
 
-  admin: quiet(anything, 'it is for setting up a broker'),
-  feeder: quiet(anything, 'it is for setting up a broker', ['manager']),
+  admin: setting(
+    word,
+    undefined,
+    'The AMQP login with which `pitcher declare` makes the exchanges of `declare exchange` lines.',
+  ),
+  feeder: setting(word, undefined, 'The login for that if there is no `admin`.', ['manager']),
   users: quiet(flag, 'it is for setting up a broker'),
 
   instances: ignored(count, TUNING, ['instance']),

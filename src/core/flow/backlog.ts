@@ -175,7 +175,7 @@ export class Backlog {
   }
 }
 
-function rowOf({ path, message, exchange }: Duty): NewDuty {
+export function rowOf({ path, message, exchange }: Duty): NewDuty {
   // Each URL gets a row, so a duplicate from another server is one more way to the file.
   return {
     path,

@@ -4,7 +4,7 @@ import type { FlowConfig } from '../config/flow-config.ts';
 import { describe, type Failure, gravest, refusal } from '../errors.ts';
 import type { Gatherer } from '../gather/gatherer.ts';
 import { arrivalRecorder } from '../ledger/arrivals.ts';
-import { flowId, Note } from '../ledger/flows.ts';
+import { flowId, Note, rowsName } from '../ledger/flows.ts';
 import { type Lock, tryLock } from '../ledger/lock.ts';
 import { prune, pruneTraces } from '../ledger/prune.ts';
 import type { Party } from '../tracking/report.ts';
@@ -89,7 +89,7 @@ export class Flow {
     const stopping = new AbortController();
     setMaxListeners(0, stopping.signal);
     try {
-      const id = flowId(services.ledger, config.options.dry_run ? `${name} (dry run)` : name);
+      const id = flowId(services.ledger, rowsName(name, config.options.dry_run));
       const log = services.logs.for(config.name, config.options);
       for (const notice of config.notices) log.info(`notice: ${notice}`);
       const context: FlowContext = {

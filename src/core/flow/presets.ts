@@ -92,7 +92,7 @@ export async function assemble(context: FlowContext): Promise<Assembly> {
   };
 }
 
-export async function busOpener({ log }: FlowContext, broker: Broker): Promise<OpenBus> {
+export async function busOpener({ log }: Pick<FlowContext, 'log'>, broker: Broker): Promise<OpenBus> {
   const warn = (text: string): void => log.warn(text);
   if (broker.kind === 'mqtt') {
     const { MqttBus } = await import('../bus/mqtt.ts');

@@ -12,6 +12,8 @@ interface Traces {
   readonly bindings: readonly Binding[];
 }
 
+type Owner = Pick<FlowContext, 'ledger' | 'id' | 'config'>;
+
 function draw(template: string): string {
   return template
     .replaceAll('${RAND8}', () => String(randomInt(1e8)).padStart(8, '0'))
@@ -20,13 +22,13 @@ function draw(template: string): string {
 
 /** Remembers a flow's queue between runs, and what has to be undone when its config has changed. */
 export class QueueMemory {
-  readonly #context: FlowContext;
+  readonly #context: Owner;
   readonly #input: QueueInput;
   readonly #note: Note<Traces>;
   /** For whichever broker was used last, which may be this one under another name. Only a flow's first has it. */
   readonly #latest: Note<Traces> | undefined;
 
-  constructor(context: FlowContext, input: QueueInput, isFirst = true) {
+  constructor(context: Owner, input: QueueInput, isFirst = true) {
     this.#context = context;
     this.#input = input;
     // A pump keeps its queues when it moves to another address.
@@ -37,6 +39,20 @@ export class QueueMemory {
       `queue at ${kind === 'link' ? `a pump as ${user}` : label}`,
     );
     this.#latest = isFirst ? new Note(context.ledger, context.id, 'latest queue') : undefined;
+  }
+
+  get hasQueue(): boolean {
+    return this.#note.read() !== undefined;
+  }
+
+  /** Reads this queue from now on. One that the flow made before is emptied, then deleted. */
+  async takeOver(queue: string): Promise<void> {
+    const { queueTemplate: template } = this.#input;
+    const before = this.#note.read();
+    const formerQueues = (before ? [...before.formerQueues, before.queue] : []).filter(
+      (name) => name !== queue,
+    );
+    await this.#save({ template, queue, formerQueues, bindings: before?.bindings ?? [] });
   }
 
   /** Records the queue and bindings before they are made, so that no crash can orphan them. */

@@ -24,6 +24,11 @@ export function flowId(ledger: Ledger, name: string): number {
   return known?.id ?? Number(ledger.run('INSERT INTO flows (name) VALUES (?)', name).lastInsertRowid);
 }
 
+/** A dry run has rows of its own, so that it marks nothing as done. */
+export function rowsName(name: string, isDryRun: boolean): string {
+  return isDryRun ? `${name} (dry run)` : name;
+}
+
 export function knownFlows(ledger: Ledger): FlowRow[] {
   return ledger.all('SELECT id, name FROM flows ORDER BY name');
 }

@@ -23,7 +23,12 @@ export const PING_MS = 5000;
 
 export type ClientFrame =
   /** With a `node`, the flow registers: it is owed the files that its bindings match, and reports on them. */
-  | { readonly type: 'subscribe'; readonly subscription: Subscription; readonly node?: string | undefined }
+  | {
+      readonly type: 'subscribe';
+      readonly subscription: Subscription;
+      readonly node?: string | undefined;
+      /** Deletes the queue instead. */ readonly discard?: boolean | undefined;
+    }
   /** Reads the user's reports instead. The marker is delivered behind those that were waiting. */
   | { readonly type: 'collect'; readonly mailbox: string; readonly marker: string }
   | { readonly type: 'report'; readonly batches: readonly ReportBatch[] }

@@ -33,8 +33,8 @@ async function deleteOriginal({ config, disk }: FlowContext, task: Task, copy: s
   const real = new Confinement().resolve(root, path);
   const before = await disk.inspect(path);
   if (!before) return;
-  if (config.component !== 'sender' && copy !== '' && realLocation(copy) === real)
-    throw new Error('it is the only copy');
+  const isCopyHere = config.component !== 'sender' || /^file:/i.test(config.options.sendTo ?? '');
+  if (isCopyHere && copy !== '' && realLocation(copy) === real) throw new Error('it is the only copy');
 
   // The source may have written a new version since the one that was announced.
   const algorithm = digestAlgorithm(message.identity);
