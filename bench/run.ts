@@ -6,6 +6,7 @@ import { type Rig, startRig } from './rig.ts';
 import { markdown, type Row } from './table.ts';
 import { drain } from './workloads/drain.ts';
 import { hops } from './workloads/hops.ts';
+import { jobs } from './workloads/jobs.ts';
 import { large } from './workloads/large.ts';
 import { latency } from './workloads/latency.ts';
 import { memory } from './workloads/memory.ts';
@@ -34,6 +35,7 @@ const WORKLOADS: Record<string, (rig: Rig) => Promise<Row[]>> = {
   reports,
   hops,
   trace,
+  jobs,
 };
 const NAMES = Object.keys(WORKLOADS);
 

@@ -9,16 +9,23 @@ function childrenOf(pid: number): number[] {
   );
 }
 
+/** A process's user and system seconds, then those of its ended children. */
+function timesOf(pid: number): number[] {
+  const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
+  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+  return fields.slice(11, 15).map((ticks) => Number(ticks) / TICKS_PER_SECOND);
+}
+
+const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0);
+
 /** User and system time of running processes, with their threads and their children, live or ended. */
 export function cpuSeconds(pids: readonly number[]): number {
-  let seconds = 0;
-  for (const pid of pids) {
-    const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
-    const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-    for (const ticks of fields.slice(11, 15)) seconds += Number(ticks) / TICKS_PER_SECOND;
-    seconds += cpuSeconds(childrenOf(pid));
-  }
-  return seconds;
+  return sum(pids.map((pid) => sum(timesOf(pid)) + cpuSeconds(childrenOf(pid))));
+}
+
+/** The same without the children. */
+export function ownCpuSeconds(pids: readonly number[]): number {
+  return sum(pids.flatMap((pid) => timesOf(pid).slice(0, 2)));
 }
 
 const MEMORY_FILES = { VmRSS: 'status', VmHWM: 'status', Pss: 'smaps_rollup' } as const;
@@ -29,5 +36,5 @@ export function memoryMiB(pids: readonly number[], field: keyof typeof MEMORY_FI
   const kib = pids.map(
     (pid) => pattern.exec(readFileSync(`/proc/${pid}/${MEMORY_FILES[field]}`, 'utf8'))?.[1],
   );
-  return kib.reduce((sum, size) => sum + Number(size) / 1024, 0);
+  return sum(kib.map(Number)) / 1024;
 }

@@ -102,6 +102,15 @@ export function schedulerConformance(kind, { prepare, flags, label = kind }) {
       assert.equal(recorder.runs.length, 1);
     });
 
+    test('jobs that are released together all run, even beside one that has ended', async (t) => {
+      const { recorder, scheduler, job, ended } = await open(t);
+      const ids = [await scheduler.submit(job), await scheduler.submit(job), await scheduler.submit(job)];
+      await scheduler.cancel(ids[1]);
+      await Promise.allSettled(ids.map((id) => scheduler.release(id)));
+      await ended();
+      assert.equal(recorder.runs.length, 2);
+    });
+
     test('options reach the scheduler, and it may not rerun the job', async (t) => {
       const { cluster, scheduler, job } = await open(t);
       const id = await scheduler.submit({ ...job, options: [flags.queue, 'short'] });

@@ -123,10 +123,12 @@ const commands = {
     }
   },
   bresume() {
-    const job = lsfJob(args[0]);
-    if (job.state !== 'held') fail(`Job <${job.id}>: Job is not in a suspended state`);
-    start(job);
-    console.log(`Job <${job.id}> is being resumed`);
+    for (const id of args) {
+      const job = jobs().find((each) => `${each.id}` === id && each.state === 'held');
+      if (job) start(job);
+      else process.exitCode = 255;
+      console.log(job ? `Job <${id}> is being resumed` : `Job <${id}>: Job is not in a suspended state`);
+    }
   },
   bkill() {
     end(lsfJob(args[0]));
@@ -166,8 +168,13 @@ const commands = {
     }
   },
   qrls() {
-    const job = pbsJob(args[0]);
-    if (job.state === 'held') start(job);
+    for (const id of args) {
+      const job = pbsJobs(false).find((each) => each.id === Number.parseInt(id));
+      if (job?.state === 'held') start(job);
+      if (job) continue;
+      console.error(`qrls: Unknown Job Id ${id}`);
+      process.exitCode = 153;
+    }
   },
   qdel() {
     end(pbsJob(args[0]));

@@ -5,10 +5,12 @@ import { closeSync, openSync, unlinkSync, writeSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { Batcher } from '../async/batcher.ts';
 import { describe, Failure, systemCode } from '../errors.ts';
 import { NotSubmitted } from './scheduler.ts';
 
 const COMPLAINT_MAX = 500;
+const IDS_AT_ONCE = 100;
 const FIRST_PATIENCE_MS = 20_000;
 /** A user's defaults for these could hide jobs from a look-up, or make a command ask questions. */
 const UNWANTED = /^(?:SQUEUE_|SCANCEL_|SBATCH_(?:WAIT|CLUSTERS)$)/;
@@ -74,6 +76,15 @@ export class Commands {
 
   async order(program: string, ...args: string[]): Promise<void> {
     await this.output(program, ...args);
+  }
+
+  /** One command for the jobs that come together, since starting it is most of the cost. They share its failure. */
+  inBatches(order: (ids: string[]) => Promise<void>): (id: string) => Promise<void> {
+    const batcher = new Batcher<string, void>({ concurrency: 1, items: IDS_AT_ONCE }, async (ids) => {
+      await order(ids);
+      return ids.map(() => {});
+    });
+    return (id) => batcher.add(id);
   }
 
   /** Fails with `NotSubmitted` if the command never started. One that `cannotRepeat` gets the whole time-out. */

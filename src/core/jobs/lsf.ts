@@ -37,7 +37,7 @@ export function lsf(commands: Commands): Scheduler {
     },
     find: (name) => bjobs('-a', '-J', name),
     list: () => bjobs(),
-    release: (id) => commands.order('bresume', id),
+    release: commands.inBatches((ids) => commands.order('bresume', ...ids)),
     cancel: (id) => commands.order('bkill', id),
   };
 }

@@ -59,7 +59,7 @@ export function pbs(commands: Commands): Scheduler {
       return qstat(await commands.output('qselect', '-N', name));
     },
     list: async () => qstat(await commands.output('qselect', '-u', userInfo().username)),
-    release: (id) => commands.order('qrls', id),
+    release: commands.inBatches((ids) => commands.order('qrls', ...ids)),
     cancel: (id) => commands.order('qdel', id),
   };
 }

@@ -28,7 +28,7 @@ export interface Scheduler {
   find(name: string): Promise<Sighting[]>;
   /** All of this user's jobs that have not ended. */
   list(): Promise<Sighting[]>;
-  /** Never runs a job a second time. May fail for one that is not held. */
+  /** Never runs a job a second time. May fail for one that is not held, and even for one that it did release. */
   release(id: string): Promise<void>;
   /** For held jobs. */
   cancel(id: string): Promise<void>;

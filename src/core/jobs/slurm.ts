@@ -38,7 +38,7 @@ export function slurm(commands: Commands): Scheduler {
     },
     find: (name) => squeue(`--name=${name}`),
     list: async () => (await squeue()).filter(({ state }) => state !== 'ended'),
-    release: (id) => commands.order('scontrol', 'release', id),
+    release: commands.inBatches((ids) => commands.order('scontrol', 'release', ids.join(','))),
     cancel: (id) => commands.order('scancel', id),
   };
 }
