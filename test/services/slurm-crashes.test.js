@@ -11,7 +11,9 @@ import { startSlurm } from '../support/slurm.js';
 const slurm = await startSlurm();
 after(() => slurm.stop());
 
-const DIE = 'kill -KILL $PPID';
+/** Kills the node that started the command, through its shells. */
+const DIE = `p=$PPID; while [ "$(cat /proc/$p/comm)" = bash ]; do p=$(cut -d' ' -f4 /proc/$p/stat); done
+  grep -q pitcher.js /proc/$p/cmdline && kill -KILL $p`;
 const REAL = '"$real" "$@"';
 const WAIT = 'while [ -d "$site" ] && [ ! -e "$site/go" ]; do sleep 0.05; done';
 
@@ -22,7 +24,7 @@ async function open(t, ...lines) {
   return site;
 }
 
-/** Puts shell lines in the place of the next use of a real command. Their parent is the node. */
+/** Puts shell lines in the place of the next use of a real command. */
 function intercept(site, program, ...lines) {
   const head = ['#!/bin/sh', `real=/usr/bin/${program} site='${site.dir}'`, `rm "$0"`];
   chmodSync(write(site.path('bin', program), [...head, ...lines].join('\n')), 0o755);

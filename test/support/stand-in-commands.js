@@ -42,7 +42,7 @@ function jobs() {
 
 function start({ id, env, cwd }) {
   writeFileSync(join(dir, `${id}.started`), '', { flag: 'wx' });
-  const line = 'sh "$0.sh" >"$0.out" 2>&1; : >"$0.ended"';
+  const line = 'bash "$0.sh" >"$0.out" 2>&1; : >"$0.ended"';
   spawn('/bin/sh', ['-c', line, join(dir, `${id}`)], { env, cwd, detached: true, stdio: 'ignore' }).unref();
 }
 

@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { LocalFolder } from '../../src/core/jobs/local-folder.ts';
+import { NotSubmitted } from '../../src/core/jobs/scheduler.ts';
 import { openScheduler } from '../../src/core/jobs/schedulers.ts';
 import { Recorder } from '../support/job-recorder.js';
-import { Site, textOf, until } from '../support/pitcher.js';
+import { Site, textOf, until, write } from '../support/pitcher.js';
 import { schedulerConformance } from '../support/scheduler-conformance.js';
 import { StandInCluster } from '../support/stand-in-cluster.js';
 
@@ -75,4 +76,26 @@ test('a local job that was cut off has ended, and is not started again', async (
   await scheduler.release(await scheduler.submit(job));
   const folder = new LocalFolder(site.path('state'), NAME);
   assert.deepEqual([folder.state(), folder.ending(), textOf(folder.output)], ['ended', undefined, 'ran\n']);
+});
+
+test('a command that is killed leaves its job in doubt, whatever it had said', async (t) => {
+  const site = new Site(t);
+  const scheduler = open(t, 'pbs', site, new StandInCluster(site).env);
+  for (const victim of ['$$', '0']) {
+    write(site.path('bin', 'qsub'), `#!/bin/sh\necho 'cannot connect to server' >&2\nkill -KILL ${victim}\n`);
+    await assert.rejects(scheduler.submit(jobOf('true')), (error) => !(error instanceof NotSubmitted));
+    assert.deepEqual(await scheduler.find(NAME), []);
+  }
+});
+
+test("options stay plain text, and a chatty start-up file is not taken for the scheduler's answer", async (t) => {
+  const site = new Site(t);
+  const cluster = new StandInCluster(site);
+  const env = { ...cluster.env, BASH_ENV: write(site.path('profile'), 'echo 7') };
+  const scheduler = open(t, 'lsf', site, env);
+  assert.deepEqual(await scheduler.list(), []);
+  const queue = `a'b "$(echo c)" $HOME`;
+  await assert.rejects(scheduler.submit({ ...jobOf('true'), options: ['-q', queue] }), {
+    message: `bsub: ${queue}: No such queue. Job not submitted.`,
+  });
 });

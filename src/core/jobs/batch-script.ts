@@ -2,6 +2,7 @@ import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { text } from 'node:stream/consumers';
 import { splitJobWords, UNFIT_FLAGS } from '../config/job-line.ts';
+import { BASH } from './launcher.ts';
 import { NotSubmitted, type Submission } from './scheduler.ts';
 
 const HEAD_BYTES = 16_384;
@@ -48,7 +49,7 @@ function directivesOf(program: string, head: string, scheduler: keyof typeof PRE
   return lines;
 }
 
-/** A POSIX shell script that runs the job's command. `setup` are lines to run first. */
+/** A shell script that runs the job's command. `setup` are lines to run first. */
 export async function batchScript(
   { command, environment }: Submission,
   scheduler: keyof typeof PREFIX,
@@ -58,7 +59,7 @@ export async function batchScript(
   const head = await headOf(program);
   const words = [...(await interpreterOf(program, head)), ...command];
   return [
-    '#!/bin/sh',
+    `#!${BASH}`,
     ...directivesOf(program, head, scheduler),
     'set --',
     ...setup,

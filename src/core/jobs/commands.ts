@@ -1,16 +1,18 @@
-import { type ChildProcess, spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
-import { closeSync, openSync, unlinkSync, writeSync } from 'node:fs';
+import { addAbortListener } from 'node:events';
+import { rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
 import { Batcher } from '../async/batcher.ts';
-import { describe, Failure, systemCode } from '../errors.ts';
+import { describe, Failure } from '../errors.ts';
+import { type Ended, Launcher } from './launcher.ts';
 import { NotSubmitted } from './scheduler.ts';
 
 const COMPLAINT_MAX = 500;
 const IDS_AT_ONCE = 100;
+const IDLE_MS = 5000;
+/** A shell's codes for the usual signals. PBS's own errors begin a little higher. */
+const KILLED = { from: 129, to: 143 };
 const FIRST_PATIENCE_MS = 20_000;
 /** A user's defaults for these could hide jobs from a look-up, or make a command ask questions. */
 const UNWANTED = /^(?:SQUEUE_|SCANCEL_|SBATCH_(?:WAIT|CLUSTERS)$)/;
@@ -30,35 +32,22 @@ export interface Answer {
   readonly complaint: string;
 }
 
-/** A pipe would give a command that outlives us half a script, which it would submit. */
-function asFile(input: string): number {
-  const path = join(tmpdir(), `pitcher-${randomUUID()}`);
-  const fd = openSync(path, 'wx+', 0o600);
-  try {
-    unlinkSync(path);
-    if (writeSync(fd, input, 0) < Buffer.byteLength(input)) throw new Error(`${tmpdir()} is full`);
-    return fd;
-  } catch (error) {
-    closeSync(fd);
-    throw error;
-  }
+function answerOf(program: string, { code, stdout, stderr }: Ended): Answer {
+  if (code === undefined) throw new NotSubmitted('retry', `cannot run ${program}: it is not on the PATH`);
+  // What it had said so far proves nothing.
+  if (code >= KILLED.from && code <= KILLED.to) throw new Failure('retry', `${program} was killed`);
+  const said = (stderr.trim() || stdout.trim()).replaceAll(/\s*\n\s*/g, '; ').slice(0, COMPLAINT_MAX);
+  const silent = `${program} ended with code ${code} and said nothing`;
+  const complaint = said.startsWith(program) ? said : said ? `${program}: ${said}` : silent;
+  return { ok: code === 0, stdout, stderr, complaint };
 }
 
-/** Its whole group, since sites often wrap these commands in scripts. */
-function kill(child: ChildProcess): void {
-  try {
-    if (child.pid !== undefined) process.kill(-child.pid, 'SIGKILL');
-  } catch {
-    child.kill('SIGKILL');
-  }
-  child.stdout?.destroy();
-  child.stderr?.destroy();
-}
-
-/** Runs a scheduler's commands: with no shell, and never for longer than the time-out. */
+/** Runs a scheduler's commands, never for longer than the time-out. */
 export class Commands {
   readonly #settings: CommandSettings;
   readonly #env: NodeJS.ProcessEnv;
+  readonly #idle: Launcher[] = [];
+  readonly #sweep = setTimeout(() => this.#idle.splice(0).forEach((each) => each.close()), IDLE_MS).unref();
   /** It doubles with each time-out: a hang costs little time, and a slow scheduler is still heard. */
   #patienceMs = FIRST_PATIENCE_MS;
 
@@ -89,49 +78,38 @@ export class Commands {
 
   /** Fails with `NotSubmitted` if the command never started. One that `cannotRepeat` gets the whole time-out. */
   async run(program: string, args: readonly string[], input?: string, cannotRepeat = false): Promise<Answer> {
-    const child = await this.#start(program, args, input);
-    const timeoutMs = Math.min(this.#settings.timeoutMs, cannotRepeat ? 2 ** 30 : this.#patienceMs);
-    const signal = AbortSignal.any([this.#settings.signal, AbortSignal.timeout(timeoutMs)]);
+    // A pipe would give a command that outlives us half a script, which it would submit.
+    const inputFile = input === undefined ? undefined : join(tmpdir(), `pitcher-${randomUUID()}`);
     try {
-      const [stdout, stderr] = await Promise.all([
-        child.stdout ? text(child.stdout) : '',
-        child.stderr ? text(child.stderr) : '',
-        once(child, 'close', { signal }),
-      ]);
-      // What it had said so far proves nothing.
-      if (child.signalCode) throw new Error(`was ended by ${child.signalCode}`);
-      const said = (stderr.trim() || stdout.trim()).replaceAll(/\s*\n\s*/g, '; ').slice(0, COMPLAINT_MAX);
-      const silent = `${program} ended with code ${child.exitCode} and said nothing`;
-      const complaint = said.startsWith(program) ? said : said ? `${program}: ${said}` : silent;
-      return { ok: child.exitCode === 0, stdout, stderr, complaint };
-    } catch (error) {
-      if (signal.aborted) kill(child);
-      if (signal.aborted && !cannotRepeat) this.#patienceMs = Math.min(2 * timeoutMs, 2 ** 30);
-      const cause = signal.aborted ? `gave no answer in ${timeoutMs / 1000} s` : describe(error);
-      throw new Failure('retry', `${program} ${this.#settings.signal.aborted ? 'was stopped' : cause}`);
+      const launcher = await this.#prepare(inputFile, input).catch((error: unknown) => {
+        throw new NotSubmitted('retry', `cannot run ${program}: ${describe(error)}`);
+      });
+      const timeoutMs = Math.min(this.#settings.timeoutMs, cannotRepeat ? 2 ** 30 : this.#patienceMs);
+      let cause: string | undefined;
+      const cutOff = (why: string): void => {
+        cause ??= why;
+        launcher.kill();
+      };
+      using _timer = setTimeout(() => {
+        if (!cannotRepeat) this.#patienceMs = Math.min(2 * timeoutMs, 2 ** 30);
+        cutOff(`gave no answer in ${timeoutMs / 1000} s`);
+      }, timeoutMs);
+      using _listener = addAbortListener(this.#settings.signal, () => cutOff('was stopped'));
+      const ended = await launcher.run(program, args, inputFile).catch((error: unknown) => {
+        throw new Failure('retry', `${program} ${cause ?? describe(error)}`);
+      });
+      if (cause === undefined) this.#idle.push(launcher);
+      this.#sweep.refresh();
+      return answerOf(program, ended);
+    } finally {
+      if (inputFile) rmSync(inputFile, { force: true });
     }
   }
 
-  async #start(program: string, args: readonly string[], input: string | undefined): Promise<ChildProcess> {
-    let stdin: number | undefined;
-    try {
-      this.#settings.signal.throwIfAborted();
-      stdin = input === undefined ? undefined : asFile(input);
-      const child = spawn(program, args, {
-        env: this.#env,
-        stdio: [stdin ?? 'ignore', 'pipe', 'pipe'],
-        detached: process.platform !== 'win32',
-      });
-      await once(child, 'spawn');
-      return child;
-    } catch (error) {
-      const missing = systemCode(error) === 'ENOENT' && describe(error).startsWith('spawn');
-      throw new NotSubmitted(
-        'retry',
-        `cannot run ${program}: ${missing ? 'it is not on the PATH' : describe(error)}`,
-      );
-    } finally {
-      if (stdin !== undefined) closeSync(stdin);
-    }
+  async #prepare(inputFile: string | undefined, input = ''): Promise<Launcher> {
+    this.#settings.signal.throwIfAborted();
+    if (inputFile) writeFileSync(inputFile, input, { flag: 'wx', mode: 0o600 });
+    const launcher = this.#idle.pop();
+    return launcher?.isAlive ? launcher : await Launcher.start(this.#env);
   }
 }

@@ -2,6 +2,7 @@ import { userInfo } from 'node:os';
 import { Failure } from '../errors.ts';
 import { batchScript } from './batch-script.ts';
 import type { Commands } from './commands.ts';
+import { BASH } from './launcher.ts';
 import type { Scheduler, Sighting } from './scheduler.ts';
 import { jobIdIn, type Wording } from './submit-answer.ts';
 
@@ -48,7 +49,7 @@ export function pbs(commands: Commands): Scheduler {
   return {
     async submit(job) {
       // Without -f, a background process would carry on with a submission that we had killed.
-      const ours = ['-f', '-r', 'n', '-S', '/bin/sh', '-N', job.name, ...(job.hold ? ['-h'] : [])];
+      const ours = ['-f', '-r', 'n', '-S', BASH, '-N', job.name, ...(job.hold ? ['-h'] : [])];
       const script = await batchScript(job, 'pbs', 'cd "$PBS_O_WORKDIR"');
       return jobIdIn(await commands.run('qsub', [...ours, ...job.options], script, !job.hold), QSUB);
     },
