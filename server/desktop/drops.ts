@@ -9,14 +9,14 @@ import { Activity } from '../../src/core/flow/activity.ts';
 import type { Flow } from '../../src/core/flow/flow.ts';
 import { PostPass } from '../../src/core/gather/post.ts';
 import { Source } from '../../src/core/gather/source.ts';
-import { flowId, NODE, Note } from '../../src/core/ledger/flows.ts';
+import { NODE, Note } from '../../src/core/ledger/flows.ts';
 import type { Ledger } from '../../src/core/ledger/ledger.ts';
 import { type Post, POST_COLUMNS } from '../../src/core/ledger/posts.ts';
 import type { Node } from '../../src/core/node/node.ts';
 import { repost } from '../../src/core/node/posts.ts';
-import { REPORT } from '../../src/core/tracking/report.ts';
 import type { Catalogue } from './catalogue.ts';
 import { audienceStatements } from './folder-form.ts';
+import { LATEST, WITHDRAWN } from './history.ts';
 import { workingAddress } from './logins.ts';
 import type { Preferences } from './preferences.ts';
 
@@ -27,8 +27,6 @@ export interface Lane {
   readonly name: string;
   readonly connection: string;
   readonly audience: Audience;
-  /** Its files up to this number need nothing more. */
-  readonly settled: number;
 }
 
 /** Paths that are not all in the ledger yet. */
@@ -49,6 +47,7 @@ export class Drops {
   readonly #dropNote: Note<readonly Drop[]>;
   #lanes: readonly Lane[];
   #drops: readonly Drop[];
+  readonly #resent = new Set<number>();
   #wake = new AbortController();
 
   constructor(ledger: Ledger, configDir: string, catalogue: Catalogue, preferences: Preferences) {
@@ -76,7 +75,7 @@ export class Drops {
     const key = keyOf({ connection, audience });
     const name = `post/dropped-${hash('sha256', key + this.#lanes.length).slice(0, 8)}`;
     const known = this.#lanes.find((each) => keyOf(each) === key);
-    const lane = known ?? { name, connection, audience, settled: 0 };
+    const lane = known ?? { name, connection, audience };
     this.configOf(lane);
     if (!known) void this.#saveLanes([...this.#lanes, lane]);
     await this.#saveDrops([...this.#drops, { id: randomUUID(), lane: lane.name, paths }]);
@@ -109,18 +108,17 @@ export class Drops {
     return flowConfigFromSettings('post', name, settings, { configDir: this.#configDir });
   }
 
-  /** Until the node stops, keeps a flow up for each lane that has anything left to send or hear. */
+  /** Until the node stops, runs each lane from when it has anything to send or hear. */
   async follow(node: Node): Promise<void> {
     const flows = new Map<string, Flow>();
     const working = new Map<string, Promise<unknown>>();
-    const start = (key: string, work: () => Promise<void>): void => {
-      const logged = (error: unknown): void =>
-        node.services.logs.for('drops').write('debug', describe(error));
+    const start = (key: string, work: () => Promise<unknown>): void => {
+      const warn = (error: unknown): void => node.services.logs.for('drops').warn(describe(error));
       if (!working.has(key))
         working.set(
           key,
           work()
-            .catch(logged)
+            .catch(warn)
             .finally(() => working.delete(key)),
         );
     };
@@ -128,30 +126,21 @@ export class Drops {
       const wake = (this.#wake = new AbortController());
       for (const lane of this.#lanes) {
         const drops = this.#drops.filter((drop) => drop.lane === lane.name && !drop.failure);
+        if (!flows.has(lane.name) && drops.length === 0 && this.#unsettled(lane, 'true', 1).length === 0)
+          continue;
         try {
-          const flow = await this.#tend(node, lane, flows, drops.length > 0 || working.has(lane.name));
-          for (const drop of flow ? drops : []) start(drop.id, () => this.#post(flow as Flow, drop));
-          if (flow && drops.length === 0) start(lane.name, () => this.#settle(node, flow, lane));
+          const flow = flows.get(lane.name) ?? (await node.add(this.configOf(lane)));
+          flows.set(lane.name, flow);
+          for (const drop of drops) start(drop.id, () => this.#post(flow, drop));
+          start(lane.name, () => this.#resendEdited(node, flow, lane));
         } catch (error) {
-          for (const drop of node.stopping.aborted ? [] : drops) await this.#fail(drop, describe(error));
+          if (!node.stopping.aborted)
+            start(lane.name, () => Promise.all(drops.map((drop) => this.#fail(drop, describe(error)))));
         }
       }
       await pause(CHECK_MS, AbortSignal.any([node.stopping, wake.signal]));
     }
     await Promise.all(working.values());
-  }
-
-  async #tend(
-    node: Node,
-    lane: Lane,
-    flows: Map<string, Flow>,
-    isWanted: boolean,
-  ): Promise<Flow | undefined> {
-    const sql = 'SELECT 1 FROM posts WHERE number > ? AND flow = ?';
-    if (isWanted || this.#ledger.get(sql, lane.settled, flowId(this.#ledger, lane.name))) {
-      if (!flows.has(lane.name)) flows.set(lane.name, await node.add(this.configOf(lane)));
-    } else if (flows.delete(lane.name)) await node.remove(lane.name);
-    return flows.get(lane.name);
   }
 
   /** The drop's id is the posting key, so a pass that is repeated sends nothing twice. */
@@ -171,32 +160,20 @@ export class Drops {
     ]);
   }
 
-  /** Once nothing is on its way, sends anew what was edited while it waited. No watch would notice that. */
-  async #settle(
-    { services, stopping }: Node,
-    { context: { id, config } }: Flow,
-    { name, settled }: Lane,
-  ): Promise<void> {
-    const ours = 'FROM posts WHERE number > ? AND flow = ?';
-    const ledger = this.#ledger;
-    if (ledger.get(`SELECT 1 ${ours} AND (state IS NULL OR state = 'in-flight')`, settled, id)) return;
-    const last = ledger.get<{ last: number }>(
-      `SELECT coalesce(max(number), 0) AS last ${ours}`,
-      settled,
-      id,
-    )?.last;
-    const edited = ledger.all<Post>(
-      `SELECT ${POST_COLUMNS} ${ours}
-         AND (SELECT group_concat(code) FROM events WHERE post = number) = '${REPORT.superseded}'
-         AND NOT EXISTS (SELECT 1 FROM posts AS later WHERE later.rel_path = posts.rel_path AND later.number > posts.number)`,
-      settled,
-      id,
+  /** Sends anew what was edited while it waited. No watch would notice that. */
+  async #resendEdited({ services, stopping }: Node, { context }: Flow, lane: Lane): Promise<void> {
+    const edited = this.#unsettled(lane, `state = 'failed' AND ${WITHDRAWN} AND ${LATEST}`).filter(
+      ({ number }) => !this.#resent.has(number),
     );
-    if (edited.length > 0) await repost(services, config, edited, stopping);
-    if (!last || stopping.aborted) return;
-    await this.#saveLanes(
-      this.#lanes.map((lane) => (lane.name === name ? { ...lane, settled: last } : lane)),
-    );
+    for (const { number } of edited) this.#resent.add(number);
+    if (edited.length > 0) await repost(services, context.config, edited, stopping);
+  }
+
+  /** With those that it sent again, which go by numbered slots of its name. */
+  #unsettled({ name }: Lane, condition: string, limit = -1): Post[] {
+    const sql = `SELECT ${POST_COLUMNS} FROM posts INDEXED BY posts_unsettled WHERE state IS NOT 'delivered'
+                 AND flow IN (SELECT id FROM flows WHERE name GLOB ?) AND ${condition} LIMIT ?`;
+    return this.#ledger.all(sql, `${name}*`, limit);
   }
 
   #fail({ id, paths }: Drop, cause: string): Promise<void> {

@@ -16,7 +16,6 @@ import { Folders } from './folders.ts';
 import { brokerOfLink, factsOf, greet } from './greeting.ts';
 import { History } from './history.ts';
 import { Joining } from './joining.ts';
-import { stopOf } from './journeys.ts';
 import { exportLog } from './log-export.ts';
 import type { KeepLogin } from './logins.ts';
 import { mend, type MendingParts, sendAgain } from './mending.ts';
@@ -44,6 +43,8 @@ export class Engine {
   readonly #catalogue: Catalogue;
   readonly #history: History;
   readonly #drops: Drops;
+  readonly #folders: Folders;
+  readonly #joining: Joining;
   readonly #overview = new Overview();
   readonly #handlers: Handlers<EngineMethod>;
   readonly #sweeper: NodeJS.Timeout;
@@ -62,6 +63,14 @@ export class Engine {
     this.staging = new Staging(home.stateDir, ledger);
     this.#history = new History(ledger, (path) => this.staging.holds(path));
     this.#drops = new Drops(ledger, home.configDir, this.#catalogue, this.#preferences);
+    this.#folders = new Folders(home, this.#catalogue);
+    this.#joining = new Joining({
+      home,
+      ledger,
+      catalogue: this.#catalogue,
+      folders: this.#folders,
+      keepLogin,
+    });
     this.#handlers = this.#define(keepLogin);
     ledger.transaction(() => arrivalsWanted(ledger).write(true));
     this.#changes = this.#restart();
@@ -88,16 +97,9 @@ export class Engine {
   }
 
   #define(keepLogin: KeepLogin): Handlers<EngineMethod> {
-    const [home, services, catalogue, history, drops] = [
-      this.#home,
-      this.#services,
-      this.#catalogue,
-      this.#history,
-      this.#drops,
-    ];
+    const [home, services, history] = [this.#home, this.#services, this.#history];
+    const [drops, folders, joining] = [this.#drops, this.#folders, this.#joining];
     const { ledger } = services;
-    const folders = new Folders(home, catalogue);
-    const joining = new Joining({ home, ledger, catalogue, folders, keepLogin });
     const restart = (): Promise<void> => this.#restart();
     const mending: MendingParts = { services, history, drops, restart, node: () => this.#run().node };
     const changing =
@@ -107,10 +109,7 @@ export class Engine {
     return {
       snapshot: () => this.#snapshot(),
       history: (query) => history.page(query),
-      journey: ({ number }) => {
-        const post = history.post(number);
-        return { file: history.rowOf(post), first: stopOf(history.traces.of(post)) };
-      },
+      journey: ({ number }) => history.journeyOf(history.post(number)),
       describeLink: async ({ link }) => {
         const broker = brokerOfLink(link);
         const { connections, problems } = await this.#snapshot();
@@ -134,9 +133,7 @@ export class Engine {
         await joining.join({ link: await joining.trialLink(), folder, receive: true }, true).then(restart);
       }),
       importSr3: () => [],
-      renewLogin: changing(async (input) =>
-        drops.redirect(input.connection, await joining.renew(input)).then(restart),
-      ),
+      renewLogin: changing((input) => this.#renew(input)),
       send: changing((input) => this.#send(input)),
       sendAgain: changing(({ number }) => sendAgain(mending, [history.post(number)])),
       readFolder: ({ name }) => folders.read(name),
@@ -169,6 +166,11 @@ export class Engine {
       }),
       exportLog: async () => exportLog(home, await this.#snapshot()),
     };
+  }
+
+  async #renew(input: Input<'renewLogin'>): Promise<void> {
+    await this.#drops.redirect(input.connection, await this.#joining.renew(input));
+    await this.#restart();
   }
 
   async #send(input: Input<'send'>): Promise<void> {
@@ -209,6 +211,9 @@ export class Engine {
     const connected = waitAtMost(CONNECTING_MS, run.flowsStarted);
     this.#running = { run, drops: connected.then(() => this.#drops.follow(run.node)) };
     await Promise.all([run.pumpStarted, connected]);
+    const strayed = this.#joining.strayedTrial();
+    if (strayed)
+      await this.#renew(strayed).catch((error) => this.#services.logs.for('pump').warn(describe(error)));
   }
 
   async #stop(): Promise<void> {

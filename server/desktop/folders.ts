@@ -35,8 +35,14 @@ export class Folders {
 
   read(name: string): FolderConfig {
     const entry = this.#catalogue.entry(name);
-    const text = readSettingsFile(this.#catalogue.fileOf(name));
-    return { text, stamp: hash('sha256', text), form: formOf(entry, text) };
+    const file = this.#catalogue.fileOf(name);
+    const text = readSettingsFile(file);
+    return {
+      text,
+      stamp: hash('sha256', text),
+      form: formOf(entry, text),
+      trouble: entry.trouble?.replaceAll(file, basename(file)),
+    };
   }
 
   /** With no `name`, of a new config. */

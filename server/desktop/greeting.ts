@@ -9,7 +9,11 @@ const PATIENCE_MS = 15_000;
 
 /** What a failure to connect means to the user. Statuses cross processes as text, so it goes by their words. */
 export function connectionTrouble(reason: string): 'login' | 'certificate' | undefined {
-  if (/accept the login|has no login|ACCESS.REFUSED|may not send files|virtual host/i.test(reason))
+  if (
+    /accept the login|has no login|ACCESS.REFUSED|may not send files|virtual host|password is wrong|not authorized/i.test(
+      reason,
+    )
+  )
     return 'login';
   return /certificate/i.test(reason) ? 'certificate' : undefined;
 }
@@ -60,7 +64,9 @@ export function factsOf(
 export async function greet(broker: Broker): Promise<Greeting> {
   const signal = AbortSignal.timeout(PATIENCE_MS);
   try {
-    if (broker.kind !== 'link') {
+    // An MQTT session starts only with its subscription, so its flow is the first to try the login.
+    if (broker.kind === 'mqtt') return { pump: broker.host, canSend: false };
+    if (broker.kind === 'amqp') {
       await (await (await import('../../src/core/bus/amqp.ts')).openAmqp(broker, () => {}, signal)).close();
       return { pump: broker.host, canSend: false };
     }

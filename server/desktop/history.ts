@@ -1,17 +1,22 @@
 import type { Input } from '../../src/contract/requests.ts';
-import type { FileRow, HistoryPage } from '../../src/contract/views.ts';
+import type { FileRow, HistoryPage, Journey } from '../../src/contract/views.ts';
 import { NODE, Note } from '../../src/core/ledger/flows.ts';
 import type { Ledger } from '../../src/core/ledger/ledger.ts';
 import { type Post, POST_COLUMNS } from '../../src/core/ledger/posts.ts';
+import { REPORT } from '../../src/core/tracking/report.ts';
 import { Traces } from '../../src/core/tracking/trace.ts';
+import { reachOf, stopOf } from './journeys.ts';
 
 // Browsers cap the height of a list.
 const LISTED_MAX = 500_000;
 const ARRIVAL_COLUMNS =
   "number, 'received' AS state, rel_path AS relPath, local_path AS localPath, time, size, sender";
-const UNDELIVERED = `number IN (SELECT number FROM posts WHERE state IS NOT 'delivered'
-    AND (state = 'failed' OR (state = 'in-flight' AND due <= unixepoch('subsec') * 1000)))
-  AND NOT EXISTS (SELECT 1 FROM posts AS later WHERE later.rel_path = posts.rel_path AND later.number > posts.number)`;
+/** Conditions on a row of `posts`: it has not been sent again, and it changed before it had left. */
+export const LATEST =
+  'NOT EXISTS (SELECT 1 FROM posts AS later WHERE later.rel_path = posts.rel_path AND later.number > posts.number)';
+export const WITHDRAWN = `(SELECT group_concat(code) FROM events WHERE post = number) IS '${REPORT.superseded}'`;
+const UNDELIVERED = `${LATEST} AND number IN (SELECT number FROM posts WHERE state IS NOT 'delivered' AND state = 'failed'
+  UNION ALL SELECT number FROM posts WHERE state IS NOT 'delivered' AND state = 'in-flight' AND due <= unixepoch('subsec') * 1000)`;
 
 /** SQLite's LIKE knows the case of ASCII letters only, so each letter becomes a set. */
 function globOf(text: string): string {
@@ -64,7 +69,7 @@ export class History {
       upTo,
       rows: rows.map((row) =>
         'posted' in row
-          ? this.rowOf(row)
+          ? this.journeyOf(row).file
           : { ...row, size: row.size ?? undefined, sender: row.sender ?? undefined },
       ),
     };
@@ -76,16 +81,20 @@ export class History {
     return post;
   }
 
-  rowOf(post: Post): FileRow {
-    const { number, relPath, localPath, posted: time, due } = post;
-    const stored = post.state === 'in-flight' && due <= Date.now() ? 'overdue' : post.state;
-    const state = stored ?? this.traces.of(post).state;
-    return { number, state, relPath, time, localPath: this.#isStaged(localPath) ? '' : localPath };
+  journeyOf(post: Post): Journey {
+    const { number, relPath, localPath, posted: time } = post;
+    const trace = this.traces.of(post);
+    const first = stopOf(trace);
+    const shownPath = this.#isStaged(localPath) ? '' : localPath;
+    return {
+      first,
+      file: { number, state: trace.state, relPath, time, localPath: shownPath, reach: reachOf(first) },
+    };
   }
 
-  /** Failed or overdue, and neither sent again nor dismissed since. Newest first. */
+  /** Failed or overdue, and neither sent again nor dismissed since. Newest first. An edited file is about to go anew. */
   troubled(limit = -1): (Post & { total: number })[] {
-    const sql = `SELECT ${POST_COLUMNS}, count(*) OVER () AS total FROM posts WHERE ${UNDELIVERED} AND number > ? ORDER BY number DESC LIMIT ?`;
+    const sql = `SELECT ${POST_COLUMNS}, count(*) OVER () AS total FROM posts WHERE ${UNDELIVERED} AND NOT ${WITHDRAWN} AND number > ? ORDER BY number DESC LIMIT ?`;
     return this.#ledger.all(sql, this.#dismissed.read() ?? 0, limit);
   }
 

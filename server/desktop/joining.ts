@@ -2,6 +2,7 @@ import { existsSync, globSync } from 'node:fs';
 import { join } from 'node:path';
 import { Fault } from '../../src/contract/contract.ts';
 import type { FolderForm, Input } from '../../src/contract/requests.ts';
+import { formatLink } from '../../src/core/config/broker-url.ts';
 import { ConfigText, type Statement } from '../../src/core/config/config-text.ts';
 import { readSettingsFile, replaceFile } from '../../src/core/config/files.ts';
 import type { Broker } from '../../src/core/config/flow-config.ts';
@@ -9,7 +10,7 @@ import { expandHome } from '../../src/core/config/lines.ts';
 import { loadPumpConfig } from '../../src/core/config/pump-config.ts';
 import type { Home } from '../../src/core/home.ts';
 import type { Ledger } from '../../src/core/ledger/ledger.ts';
-import { linkMaker } from '../pump/address.ts';
+import { chosenPort, linkMaker } from '../pump/address.ts';
 import { Users } from '../pump/users.ts';
 import type { Catalogue } from './catalogue.ts';
 import type { Folders } from './folders.ts';
@@ -88,6 +89,26 @@ export class Joining {
     let name = TRIAL_USER;
     for (let number = 2; users.find(name); number++) name = `${TRIAL_USER}${number}`;
     return makeLink(name, users.add(name, 'source'));
+  }
+
+  /** If the trial's pump found its port taken and chose another, the connection that must follow it. */
+  strayedTrial(): Input<'renewLogin'> | undefined {
+    const { ledger, catalogue } = this.#parts;
+    const [port, users] = [chosenPort(ledger).read(), new Users(ledger)];
+    const strayed = catalogue
+      .entries()
+      .map(({ broker }) => broker)
+      .find(
+        (broker) =>
+          broker?.kind === 'link' &&
+          broker.host === '127.0.0.1' &&
+          broker.port !== port &&
+          broker.user.startsWith(TRIAL_USER) &&
+          users.check(broker.user, broker.secret),
+      );
+    return strayed && port !== undefined
+      ? { connection: strayed.label, login: formatLink({ ...strayed, port }) }
+      : undefined;
   }
 
   /** Resolves with the connection's label, which a new link may change. */

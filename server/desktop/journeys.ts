@@ -3,7 +3,6 @@ import { outcomeAt, type Stop } from '../../src/core/tracking/journey.ts';
 import { isFailure, REPORT } from '../../src/core/tracking/report.ts';
 import type { Trace } from '../../src/core/tracking/trace.ts';
 
-const JOB_CODES = { submitted: 210, failed: 510 };
 const STATES: Readonly<Record<number, StopState>> = {
   [REPORT.accepted]: 'passed',
   [REPORT.filteredOut]: 'filtered',
@@ -27,8 +26,8 @@ export function stopOf(trace: Trace, stop: Stop = trace.journey): JourneyStop {
     time: outcome?.time,
     cause: hasFailed ? outcome.text : undefined,
     jobs: stop.heard
-      .filter(({ code }) => Object.values(JOB_CODES).includes(code))
-      .map(({ code, text }) => ({ ok: code === JOB_CODES.submitted, text })),
+      .filter(({ code }) => code === REPORT.jobStarted || code === REPORT.jobFailed)
+      .map(({ code, text }) => ({ ok: code === REPORT.jobStarted, text })),
     // The sender's own inbox turning the file down is no part of its journey.
     next: next
       .filter(
@@ -36,6 +35,16 @@ export function stopOf(trace: Trace, stop: Stop = trace.journey): JourneyStop {
       )
       .sort((one, other) => one.user.localeCompare(other.user)),
   };
+}
+
+function recipientsOf(stop: JourneyStop): JourneyStop[] {
+  const wants = stop.role === 'recipient' && stop.state !== 'filtered' && stop.state !== 'superseded';
+  return [...(wants ? [stop] : []), ...stop.next.flatMap(recipientsOf)];
+}
+
+export function reachOf(first: JourneyStop): { count: number; total: number } {
+  const recipients = recipientsOf(first);
+  return { count: recipients.filter(({ state }) => state === 'delivered').length, total: recipients.length };
 }
 
 /** Why a file has not arrived, in a line. */

@@ -12,11 +12,12 @@ import {
 import type { FlowStatus } from '../../src/core/node/status.ts';
 import type { Entry } from './catalogue.ts';
 import { suggestedFolder } from './places.ts';
-import { type Evidence, findProblems } from './problems.ts';
+import { type Evidence, findProblems, namesOf, OF_FLOWS } from './problems.ts';
 
 const RECENT = 12;
 const TRANSFERS_MAX = 6;
 const BUSY_FOR_MS = 1500;
+const UNTRIED = `SELECT 1 FROM duties WHERE ${OF_FLOWS} AND due NOT NULL AND attempts = 0`;
 
 const STATES: Record<FlowStatus['state'], Folder['state']> = {
   running: 'running',
@@ -65,7 +66,7 @@ export class Overview {
   #moved = { files: 0, at: -Infinity };
 
   of(evidence: Evidence, { version, settings, isPaused, isAttached }: Circumstances): Snapshot {
-    const { statuses, entries, connections, history, drops } = evidence;
+    const { statuses, entries, connections, ledger, history, drops } = evidence;
     const directionOf = ({ name }: FlowStatus): Direction | undefined =>
       entries.find((entry) => entry.name === name)?.direction ??
       (/^post\/dropped-|#/.test(name) ? 'send' : undefined);
@@ -88,12 +89,13 @@ export class Overview {
     });
     const unposted = drops.pending.reduce((sum, { paths, failure }) => sum + (failure ? 0 : paths.length), 0);
     const traffic = { send: trafficOf(send, unposted), receive: trafficOf(receive, 0) };
+    const running = statuses.filter(({ state, waiting }) => state === 'running' && waiting > 0);
     const problems = findProblems(evidence);
     const ranking: [Overall, boolean][] = [
       ['paused', isPaused],
       ['attention', problems.some(needsUser)],
       ['offline', problems.some(({ kind }) => kind === 'offline')],
-      ['busy', isMoving || traffic.send.waiting + traffic.receive.waiting > 0],
+      ['busy', isMoving || unposted > 0 || ledger.get(UNTRIED, namesOf(running)) !== undefined],
     ];
     const newest = { search: '', offset: 0, limit: RECENT };
     const [sent, received] = [
@@ -106,6 +108,7 @@ export class Overview {
       isAttached,
       settings,
       suggested: {
+        home: homedir(),
         folder: suggestedFolder(entries.flatMap(({ folders }) => folders)),
         sr3: join(homedir(), '.config', 'sr3'),
       },

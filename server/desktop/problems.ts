@@ -12,12 +12,20 @@ import { holdUpOf } from './journeys.ts';
 const DETAILS_MAX = 5;
 const TRIES_BEFORE_TELLING = 4;
 
-/** An upload that was given up is told as an undelivered file, where it has a journey. */
+/** An upload whose journey has failed is told as an undelivered file. */
+const UNTOLD =
+  "NOT (stage = 'upload' AND EXISTS (SELECT 1 FROM posts WHERE local_path = duties.path AND state = 'failed'))";
 export const DUTIES = {
-  retrying: `due NOT NULL AND attempts >= ${TRIES_BEFORE_TELLING}`,
+  retrying: `due NOT NULL AND attempts >= ${TRIES_BEFORE_TELLING} AND ${UNTOLD}`,
   'given-up':
     "due IS NULL AND NOT (stage = 'upload' AND EXISTS (SELECT 1 FROM posts WHERE local_path = duties.path))",
 } as const;
+/** Takes a JSON list of names. */
+export const OF_FLOWS = 'flow IN (SELECT id FROM flows WHERE name IN (SELECT value FROM json_each(?)))';
+
+export function namesOf(statuses: readonly FlowStatus[]): string {
+  return JSON.stringify(statuses.map(({ name }) => name));
+}
 
 export interface Evidence {
   readonly statuses: readonly FlowStatus[];
@@ -65,17 +73,24 @@ function ofFlow(
   if (missing !== undefined) return problem('folder-missing', missing, [], { config: name });
 
   const connection = entry?.broker?.label ?? drops.lanes.find((lane) => lane.name === name)?.connection;
-  if (state === 'offline' && connection !== undefined)
-    return about(connectionTrouble(reason) ?? 'offline', connection, reason);
-  if (state !== 'held') return undefined;
+  if (state !== 'offline' && state !== 'held') return undefined;
   const isFull = /ENOSPC|EDQUOT|cannot write the ledger/.test(reason) && !reason.startsWith('uploads');
   if (entry && isFull) return problem('disk-full', entry.folders[0] ?? name, [reason], { config: name });
-  return connection === undefined ? undefined : about('held', connection, reason);
+  // A flow may also wait on a server that is not its broker, such as one that it sends to by SFTP.
+  if (connection === undefined || (state === 'offline' && !reason.includes(connection)))
+    return problem(state, /\w+:\/\/(?:\S*@)?([^\s/:]+)/.exec(reason)?.[1] ?? name, [reason], {
+      config: name,
+    });
+  return about(connectionTrouble(reason) ?? state, connection, reason);
 }
 
-function ofDuties(ledger: Ledger, kind: keyof typeof DUTIES): Problem | undefined {
-  const sql = `SELECT path, error, count(*) OVER () AS count FROM duties WHERE ${DUTIES[kind]} LIMIT ${DETAILS_MAX}`;
-  const rows = ledger.all<{ path: string; error: string; count: number }>(sql);
+function ofDuties(
+  ledger: Ledger,
+  kind: keyof typeof DUTIES,
+  flows: readonly FlowStatus[],
+): Problem | undefined {
+  const sql = `SELECT path, error, count(*) OVER () AS count FROM duties WHERE ${OF_FLOWS} AND ${DUTIES[kind]} LIMIT ${DETAILS_MAX}`;
+  const rows = ledger.all<{ path: string; error: string; count: number }>(sql, namesOf(flows));
   return (
     rows[0] &&
     problem(
@@ -90,7 +105,9 @@ function ofDuties(ledger: Ledger, kind: keyof typeof DUTIES): Problem | undefine
 /** All that is wrong, each cause once. */
 export function findProblems(evidence: Evidence): Problem[] {
   const { statuses, ledger, history, drops } = evidence;
-  const causes = statuses.flatMap((status) => ofFlow(status, evidence) ?? []);
+  const found = statuses.map((status) => ofFlow(status, evidence));
+  const causes = found.filter((each) => each !== undefined);
+  const sound = statuses.filter(({ state }, index) => state === 'running' && !found[index]);
   const troubled = history.troubled(DETAILS_MAX);
   const undelivered =
     troubled[0] &&
@@ -105,8 +122,12 @@ export function findProblems(evidence: Evidence): Problem[] {
     causes.length > 0 && troubled.every((post) => history.traces.of(post).events.length === 0);
   const all = [
     ...causes,
-    causes.length === 0 && ofDuties(ledger, 'retrying'),
-    ofDuties(ledger, 'given-up'),
+    sound.some(({ waiting }) => waiting > 0) && ofDuties(ledger, 'retrying', sound),
+    ofDuties(
+      ledger,
+      'given-up',
+      statuses.filter(({ setAside }) => setAside > 0),
+    ),
     !isExplained && undelivered,
     ...drops.pending.map(
       ({ id, failure }) => failure && problem('drop', failure.name, [failure.cause], { id }),

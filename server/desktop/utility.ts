@@ -55,6 +55,8 @@ async function runCommand(command: readonly string[]): Promise<void> {
 async function receive(message: ToEngine): Promise<unknown> {
   switch (message.type) {
     case 'start':
+      // For local jobs. On macOS this process's own is a helper, which runs nothing by itself.
+      process.execPath = message.executable;
       for (const login of message.logins) supplyLogin(labelOf(login) ?? 'proxy', login);
       if (message.command) return runCommand(message.command);
       try {

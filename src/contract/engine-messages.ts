@@ -5,6 +5,7 @@ export type ToEngine =
   | {
       readonly type: 'start';
       readonly logins: readonly string[];
+      readonly executable: string;
       readonly command: readonly string[] | undefined;
     }
   | { readonly type: 'request'; readonly id: number; readonly method: unknown; readonly input: unknown }

@@ -34,6 +34,8 @@ export interface FileRow {
   readonly time: number;
   readonly size?: number | undefined;
   readonly sender?: string | undefined;
+  /** Of a sent file: how many of those who want it have it. */
+  readonly reach?: { readonly count: number; readonly total: number };
 }
 
 export interface Transfer {
@@ -88,7 +90,7 @@ export interface Snapshot {
   /** Another process runs the flows, so they cannot be paused from here. */
   readonly isAttached: boolean;
   readonly settings: Settings;
-  readonly suggested: { readonly folder: string; readonly sr3: string };
+  readonly suggested: { readonly home: string; readonly folder: string; readonly sr3: string };
   readonly connections: readonly Connection[];
   readonly folders: readonly Folder[];
   readonly traffic: Readonly<Record<Direction, Traffic>>;
@@ -138,6 +140,8 @@ export interface LinkFacts {
 
 export interface FolderConfig {
   readonly stamp: string;
+  /** Why it cannot run. */
+  readonly trouble: string | undefined;
   readonly text: string;
   /** Nothing if the config says more than the form can edit safely. */
   readonly form: FolderForm | undefined;

@@ -1,10 +1,10 @@
-import { join } from 'node:path';
 import { app, type UtilityProcess, utilityProcess } from 'electron';
 import type { Reply } from '../contract/contract.ts';
 import type { FromEngine, ToEngine } from '../contract/engine-messages.ts';
 import { pause } from '../core/async/waiting.ts';
 import { describe } from '../core/errors.ts';
 import type { Keychain } from './keychain.ts';
+import { engineFile } from './root.ts';
 
 const FIRST_WAIT_MS = 250;
 const LONGEST_WAIT_MS = 30_000;
@@ -49,15 +49,13 @@ export class EngineProcess {
   async run(command?: readonly string[]): Promise<number> {
     const logins = await this.#keychain.read();
     if (this.quitting.aborted) return 0;
-    // Outside the archive, and blind to archives, so that a user's own `.asar` file is just a file.
-    const root = app.getAppPath().replace(/\.asar$/, '.asar.unpacked');
-    const child = utilityProcess.fork(join(root, 'dist', 'bin', 'engine.js'), [], {
+    const child = utilityProcess.fork(engineFile('engine.js'), [], {
       serviceName: 'Pitcher engine',
       env: { NODE_USE_SYSTEM_CA: '1', ...process.env, ELECTRON_NO_ASAR: '1' },
     });
     this.#child = child;
     child.on('message', (message: FromEngine) => void this.#receive(message));
-    this.#send({ type: 'start', logins, command });
+    this.#send({ type: 'start', logins, command, executable: process.execPath });
     const code = await new Promise<number>((exited) => child.once('exit', exited));
     this.#child = undefined;
     for (const reply of this.#waiting.values()) reply(AWAY);

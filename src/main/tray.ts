@@ -3,6 +3,7 @@ import { app, Menu, type MenuItemConstructorOptions, Tray } from 'electron';
 import type { Overall, Prompt, Snapshot } from '../contract/views.ts';
 import type { Words } from '../words/en.ts';
 import { lastName, plain } from '../words/names.ts';
+import { ROOT } from './root.ts';
 
 const RECENT_FILES = 5;
 const LABEL_LENGTH = 60;
@@ -18,12 +19,7 @@ export interface TrayActions {
 
 function iconOf(overall: Overall): string {
   // macOS colours an image whose name ends in "Template" to suit its menu bar.
-  return join(
-    app.getAppPath(),
-    'assets',
-    'tray',
-    `${overall}${process.platform === 'darwin' ? 'Template' : ''}.png`,
-  );
+  return join(ROOT, 'assets', 'tray', `${overall}${process.platform === 'darwin' ? 'Template' : ''}.png`);
 }
 
 /** In a menu, one `&` marks a shortcut key. */

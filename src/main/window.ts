@@ -3,6 +3,7 @@ import { app, BrowserWindow, Menu, nativeTheme, protocol, session, type WebFrame
 import { pageFile } from '../contract/page-files.ts';
 import type { Prompt } from '../contract/views.ts';
 import { en } from '../words/en.ts';
+import { ROOT } from './root.ts';
 
 const SCHEME = 'app';
 const ADDRESS = `${SCHEME}://pitcher/`;
@@ -65,9 +66,9 @@ export class AppWindow {
       minHeight: 540,
       autoHideMenuBar: true,
       backgroundColor: nativeTheme.shouldUseDarkColors ? '#0f141b' : '#f5f7fa',
-      icon: join(app.getAppPath(), 'assets', 'icon.png'),
+      icon: join(ROOT, 'assets', 'icon.png'),
       webPreferences: {
-        preload: join(app.getAppPath(), 'dist', 'main', 'preload.cjs'),
+        preload: join(ROOT, 'dist', 'main', 'preload.cjs'),
         contextIsolation: true,
         sandbox: true,
         nodeIntegration: false,
@@ -95,9 +96,7 @@ function prepareSession(): void {
   session.defaultSession.setPermissionRequestHandler((_page, _permission, grant) => grant(false));
   session.defaultSession.setPermissionCheckHandler(() => false);
   protocol.handle(SCHEME, async ({ url }) => {
-    const file = url.startsWith(ADDRESS)
-      ? await pageFile(app.getAppPath(), new URL(url).pathname)
-      : undefined;
+    const file = url.startsWith(ADDRESS) ? await pageFile(ROOT, new URL(url).pathname) : undefined;
     return new Response(file?.body, { status: file ? 200 : 404, headers: file?.headers ?? {} });
   });
   // The menus give the usual shortcuts, without reloading or the developer tools.

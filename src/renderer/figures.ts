@@ -1,6 +1,6 @@
-import { locale, words } from './state.ts';
+import { plain } from '../words/names.ts';
+import { locale, snapshot, words } from './state.ts';
 
-const BYTE_UNITS = ['byte', 'kilobyte', 'megabyte', 'gigabyte', 'terabyte'] as const;
 const TIME_UNITS = [
   ['day', 86_400_000],
   ['hour', 3_600_000],
@@ -9,22 +9,28 @@ const TIME_UNITS = [
 ] as const;
 
 function measured(amount: number, unit: string): string {
-  const maximumFractionDigits = amount < 10 ? 1 : 0;
-  const unitDisplay = unit === 'byte' ? 'long' : 'short';
-  return amount.toLocaleString(locale.value, { style: 'unit', unit, unitDisplay, maximumFractionDigits });
+  return `${amount.toLocaleString(locale.value, { maximumFractionDigits: amount < 10 ? 1 : 0 })}\u00a0${unit}`;
 }
 
-function scaled(bytes: number, leastPower: number, suffix: string): string {
-  const power = Math.min(Math.max(Math.floor(Math.log10(bytes) / 3), leastPower), BYTE_UNITS.length - 1);
-  return measured(bytes / 1000 ** power, `${BYTE_UNITS[power]}${suffix}`);
+export function sizeText(bytes: number, leastPower = 0): string {
+  const units = words.value.byteUnits;
+  const power = Math.min(Math.max(Math.floor(Math.log10(bytes) / 3), leastPower), units.length - 1);
+  return measured(bytes / 1000 ** power, units[power] ?? '');
 }
 
-export const sizeText = (bytes: number): string => scaled(bytes, 0, '');
-export const rateText = (bytesPerSecond: number): string => scaled(bytesPerSecond, 1, '-per-second');
+export function rateText(bytesPerSecond: number): string {
+  return `${sizeText(bytesPerSecond, 1)}/s`;
+}
 
 export function spanText(ms: number): string {
-  const [unit, length] = TIME_UNITS.find(([, each]) => ms >= each) ?? ['millisecond', 1];
-  return measured(Math.max(ms, 0) / length, unit);
+  const [unit, length] = TIME_UNITS.find(([, each]) => ms >= each) ?? (['millisecond', 1] as const);
+  return measured(Math.max(ms, 0) / length, words.value.timeUnits[unit]);
+}
+
+/** With the home folder as `~`. */
+export function pathText(path: string): string {
+  const home = snapshot.value?.suggested.home ?? '';
+  return plain(home.length > 1 && path.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path);
 }
 
 export function clockText(time: number): string {

@@ -6,6 +6,8 @@ const files = (count: number): string => `${count.toLocaleString('en')} ${count 
 export const en = {
   files,
   items: (count: number) => `${count.toLocaleString('en')} ${count === 1 ? 'item' : 'items'}`,
+  byteUnits: ['B', 'kB', 'MB', 'GB', 'TB'],
+  timeUnits: { millisecond: 'ms', second: 's', minute: 'min', hour: 'h', day: 'd' },
   cancel: 'Cancel',
   close: 'Close',
   back: 'Back',
@@ -81,7 +83,7 @@ export const en = {
     after: (span: string) => `after ${span}`,
     reached: (count: number, total: number) =>
       `${count} of ${total} ${total === 1 ? 'recipient has' : 'recipients have'} it`,
-    nobody: 'Nobody is subscribed to this file',
+    nobody: 'No subscriber has asked for it',
     sendAgain: 'Send again',
     job: 'Job',
     states: {

@@ -7,6 +7,8 @@ const files = (count: number): string => counted(count, 'fichier');
 export const fr: Words = {
   files,
   items: (count) => counted(count, 'élément'),
+  byteUnits: ['o', 'ko', 'Mo', 'Go', 'To'],
+  timeUnits: { millisecond: 'ms', second: 's', minute: 'min', hour: 'h', day: 'j' },
   cancel: 'Annuler',
   close: 'Fermer',
   back: 'Retour',
@@ -81,7 +83,7 @@ export const fr: Words = {
     anonymous: 'Téléchargement Web',
     after: (span) => `après ${span}`,
     reached: (count, total) => `Reçu par ${counted(count, 'destinataire')} sur ${total}`,
-    nobody: 'Personne n’est abonné à ce fichier',
+    nobody: 'Aucun abonné ne l’a demandé',
     sendAgain: 'Renvoyer',
     job: 'Tâche',
     states: {

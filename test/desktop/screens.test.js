@@ -31,7 +31,7 @@ async function network(site) {
   const readers = {};
   for (const [pump, name, ...lines] of [
     [ottawa, 'archive'],
-    [halifax, 'forecast'],
+    [halifax, 'forecast', 'job local true'],
     [halifax, 'ship'],
   ]) {
     const home = site.home(name);

@@ -1,7 +1,7 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { FolderForm, Input } from '../../contract/requests.ts';
-import type { Connection, Direction, Snapshot } from '../../contract/views.ts';
+import type { Connection, Direction, FolderConfig, Snapshot } from '../../contract/views.ts';
 import { useAction, useAnswer } from '../asking.ts';
 import { call } from '../host.ts';
 import { AudienceFields, EVERYONE } from '../parts/audience.tsx';
@@ -77,15 +77,15 @@ function FormEditor(props: {
 }
 
 function TextEditor({
-  initial,
+  config,
   existing,
   others,
 }: {
-  initial: string;
+  config: FolderConfig;
   existing: Existing;
   others: ComponentChildren;
 }): JSX.Element {
-  const [text, setText] = useState(initial);
+  const [text, setText] = useState(config.text);
   return (
     <Form
       action={useAction()}
@@ -104,6 +104,11 @@ function TextEditor({
           onInput={(event) => setText(event.currentTarget.value)}
         />
       </label>
+      {config.trouble && (
+        <pre class="hint" lang="en">
+          {config.trouble}
+        </pre>
+      )}
     </Form>
   );
 }
@@ -150,7 +155,7 @@ export function EditFolder({ name, now }: { name: string; now: Snapshot }): JSX.
     if (!config) return <FaultNote fault={fault} />;
     const existing = { name, stamp: config.stamp };
     if (form) return <FormEditor now={now} initial={form} existing={existing} others={others} />;
-    if (mode !== 'remove') return <TextEditor initial={config.text} existing={existing} others={others} />;
+    if (mode !== 'remove') return <TextEditor config={config} existing={existing} others={others} />;
     const remove = (): Promise<void> => call('removeFolder', { name }).then(closeDialog);
     return (
       <Form action={removal} submit={say.remove} onSubmit={remove} others={<Cancel />}>

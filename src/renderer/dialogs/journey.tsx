@@ -4,7 +4,7 @@ import { lastName, plain } from '../../words/names.ts';
 import { useAction, useAnswer } from '../asking.ts';
 import { clockText, dateText, spanText } from '../figures.ts';
 import { bridge, call } from '../host.ts';
-import { StateBadge } from '../parts/file-row.tsx';
+import { reachText, StateBadge } from '../parts/file-row.tsx';
 import { FaultNote } from '../parts/form.tsx';
 import { Icon, Tile, type Tone } from '../parts/icon.tsx';
 import { Modal } from '../parts/modal.tsx';
@@ -55,25 +55,14 @@ function Branches({ stops, posted }: { stops: readonly JourneyStop[]; posted: nu
   );
 }
 
-function recipientsOf(stop: JourneyStop): JourneyStop[] {
-  const wants = stop.role === 'recipient' && stop.state !== 'filtered' && stop.state !== 'superseded';
-  return [...(wants ? [stop] : []), ...stop.next.flatMap(recipientsOf)];
-}
-
 function Graph({ file, first }: Journey): JSX.Element {
   const say = words.value;
   const { busy, fault, run } = useAction();
-  const recipients = recipientsOf(first);
-  const reached = recipients.filter(({ state }) => state === 'delivered').length;
-  const tally =
-    recipients.length > 0
-      ? say.journey.reached(reached, recipients.length)
-      : file.state === 'delivered' && first.next.length === 0 && say.journey.nobody;
   return (
     <>
       <p class="journey-facts" role="status">
         <StateBadge state={file.state} />
-        {[tally, dateText(file.time)].filter(Boolean).join(' · ')}
+        {[reachText(file), dateText(file.time)].filter(Boolean).join(' · ')}
       </p>
       <div class="journey" role="group" aria-label={say.journey.graph} tabIndex={0}>
         <div class="stop accent">

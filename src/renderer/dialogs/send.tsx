@@ -50,7 +50,7 @@ export function SendDialog({ parcel, now }: { parcel: Parcel; now: Snapshot }): 
           value={connection}
           onChange={setConnection}
         />
-        <AudienceFields initial={audience} onChange={setAudience} />
+        <AudienceFields initial={audience} onChange={setAudience} autofocus />
       </Form>
     </Modal>
   );

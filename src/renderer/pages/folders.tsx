@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import type { Folder, Snapshot } from '../../contract/views.ts';
 import { lastName } from '../../words/names.ts';
+import { pathText } from '../figures.ts';
 import { bridge, call } from '../host.ts';
 import { Icon, Tile, type Tone } from '../parts/icon.tsx';
 import { dialog, setup, words } from '../state.ts';
@@ -31,11 +32,11 @@ function FolderCard({ folder, now }: { folder: Folder; now: Snapshot }): JSX.Ele
           {title}
           <span class={`badge ${TONES[state]}`}>{say.folders.states[state]}</span>
         </h2>
-        <span>{path}</span>
+        <span>{path && pathText(path)}</span>
         <p class="facts">
           <span>
             <Icon name="pump" size={14} />
-            {direction ? doing[direction] : say.folders.other}
+            {direction && place ? doing[direction] : say.folders.other}
           </span>
           {filters > 0 && (
             <span>

@@ -3,6 +3,7 @@ import type { Input } from '../../contract/requests.ts';
 import { needsUser, type Problem, type Snapshot } from '../../contract/views.ts';
 import { plain } from '../../words/names.ts';
 import { useAction } from '../asking.ts';
+import { pathText } from '../figures.ts';
 import { call } from '../host.ts';
 import { Empty } from '../parts/file-row.tsx';
 import { FaultNote } from '../parts/form.tsx';
@@ -56,7 +57,10 @@ function remediesFor({ id, kind, config = '', connection = '' }: Problem): Remed
 function ProblemCard({ problem }: { problem: Problem }): JSX.Element {
   const say = words.value;
   const { busy, fault, run } = useAction();
-  const [title, advice] = say.problems.kinds[problem.kind](problem);
+  const [title, advice] = say.problems.kinds[problem.kind]({
+    ...problem,
+    subject: pathText(problem.subject),
+  });
   return (
     <li class="card problem">
       <Tile
@@ -65,7 +69,7 @@ function ProblemCard({ problem }: { problem: Problem }): JSX.Element {
         size={20}
       />
       <div>
-        <h2>{plain(title)}</h2>
+        <h2>{title}</h2>
         <p>{advice}</p>
         {problem.details.length > 0 && (
           <details open={problem.kind === 'config' || problem.kind === 'given-up'}>

@@ -9,6 +9,7 @@ export const EVERYONE: Audience = { to: [], readers: [] };
 /** A restriction that names nobody would mean everyone, so it cannot be submitted. */
 export function AudienceFields(props: {
   initial: Audience;
+  autofocus?: boolean;
   onChange: (audience: Audience) => void;
 }): JSX.Element {
   const say = words.value.send;
@@ -33,6 +34,7 @@ export function AudienceFields(props: {
           type="radio"
           name={name}
           checked={!typed.isLimited}
+          autofocus={props.autofocus}
           onChange={() => change({ isLimited: false })}
         />
         {say.everyone}

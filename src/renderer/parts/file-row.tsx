@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import type { FileRow, FileState } from '../../contract/views.ts';
 import { lastName, plain } from '../../words/names.ts';
-import { sizeText } from '../figures.ts';
+import { pathText, sizeText } from '../figures.ts';
 import { bridge, call } from '../host.ts';
 import { dialog, words } from '../state.ts';
 import { Icon, type IconName, Tile, type Tone } from './icon.tsx';
@@ -18,6 +18,12 @@ export function StateBadge({ state }: { state: FileState }): JSX.Element {
   return <span class={`badge ${TONES[state]}`}>{words.value.fileStates[state]}</span>;
 }
 
+export function reachText({ reach, state }: FileRow): string | undefined {
+  const say = words.value.journey;
+  if (reach?.total) return say.reached(reach.count, reach.total);
+  return state === 'delivered' ? say.nobody : undefined;
+}
+
 /** A sent file opens its journey, and a received one its folder. */
 export function FileLine({ file, when }: { file: FileRow; when: string }): JSX.Element {
   const say = words.value;
@@ -26,7 +32,8 @@ export function FileLine({ file, when }: { file: FileRow; when: string }): JSX.E
   const notes = [
     file.sender && say.activity.from(file.sender),
     file.size !== undefined && sizeText(file.size),
-    file.localPath.slice(0, -lastName(file.localPath).length - 1),
+    reachText(file),
+    pathText(file.localPath.slice(0, -lastName(file.localPath).length - 1)),
   ];
   const open = isSent
     ? (): unknown => (dialog.value = { kind: 'journey', number: file.number })
