@@ -4,6 +4,7 @@ import { Command, InvalidArgumentError } from 'commander';
 import { describe } from '../src/core/errors.ts';
 import { type Rig, startRig } from './rig.ts';
 import { markdown, type Row } from './table.ts';
+import { bundles } from './workloads/bundles.ts';
 import { drain } from './workloads/drain.ts';
 import { hops } from './workloads/hops.ts';
 import { jobs } from './workloads/jobs.ts';
@@ -36,6 +37,7 @@ const WORKLOADS: Record<string, (rig: Rig) => Promise<Row[]>> = {
   hops,
   trace,
   jobs,
+  bundles,
 };
 const NAMES = Object.keys(WORKLOADS);
 

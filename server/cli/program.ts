@@ -5,6 +5,7 @@ import { hideSecrets } from '../../src/core/config/secrets.ts';
 import { describe } from '../../src/core/errors.ts';
 import { findHome } from '../../src/core/home.ts';
 import { type Invocation, printJson } from './invocation.ts';
+import { defineBundles } from './bundles.ts';
 import { defineJobs } from './jobs.ts';
 import type { PostFlags, ScopeFlags } from './post.ts';
 import { defineServices } from './service-commands.ts';
@@ -108,6 +109,7 @@ function define(program: Command, call: () => Invocation): void {
     .description('print a config with every default applied')
     .argument('<CONFIG>')
     .action(async (name: string) => (await import('./configs.ts')).show(call(), name));
+  defineBundles(program.command('config').description('change the configs of many nodes at once'), call);
   defineJobs(program.command('jobs').description('list, submit and mend batch jobs'), call);
   defineUser(program.command('user').description("manage the pump's users"), call);
 }

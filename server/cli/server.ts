@@ -1,3 +1,4 @@
+import { Bundles } from '../../src/core/bundles/bundles.ts';
 import { loadPumpConfig } from '../../src/core/config/pump-config.ts';
 import { refusal } from '../../src/core/errors.ts';
 import type { Flow } from '../../src/core/flow/flow.ts';
@@ -49,8 +50,13 @@ export function server(call: Invocation, selection?: Selection): Promise<void> {
               return selection?.finished ? selection.finished(name) : node.remove(name);
             });
         };
-        const keeper = new ConfigKeeper(node, configDir, list, stopWhenDone);
+        const bundles = new Bundles(node, call.home, () => keeper.reloadNow());
+        const keeper: ConfigKeeper = new ConfigKeeper(node, configDir, list, (flow) => {
+          stopWhenDone(flow);
+          bundles.follow(flow.context.config);
+        });
         const flows = await keeper.start();
+        await bundles.firstAttempt();
         const states = Object.entries(await node.status());
         const troubled = states.filter(([, { state }]) => state === 'failed' || state === 'offline');
         if (!pump && flows.length === 0 && !call.detached) throw refusal(`no flow in ${configDir} can run`);

@@ -1,6 +1,7 @@
 import type { PumpConfig } from '../../src/core/config/pump-config.ts';
 import type { Ledger } from '../../src/core/ledger/ledger.ts';
 import type { Announcement } from '../../src/core/message/announcement.ts';
+import { prefixFor } from '../../src/core/message/bundle-path.ts';
 import { idOf } from '../../src/core/message/identity.ts';
 import { permits, scopeOf, scopeOfKey } from '../../src/core/message/scope.ts';
 import { topicOf } from '../../src/core/message/topic.ts';
@@ -71,7 +72,10 @@ export class Accounts {
     const trail = trailOf(message);
     if (!trail) return;
     const scope = scopeOf(message);
-    const audience = this.#registry.audienceOf(topicOf('v03', message.relPath), scope);
+    const audience = this.#registry.audienceOf(
+      topicOf(prefixFor(message.relPath, 'v03'), message.relPath),
+      scope,
+    );
     const { voice, trails } = this.#acceptanceFor(audience);
     const json = JSON.stringify(trail);
     this.#holdings.add(

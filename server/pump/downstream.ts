@@ -12,7 +12,7 @@ import { permits, scopeOf } from '../../src/core/message/scope.ts';
 import { Collector } from '../../src/core/tracking/collector.ts';
 import { eventOf } from '../../src/core/tracking/report-outbox.ts';
 import { trailOf } from '../../src/core/tracking/report.ts';
-import { ownQueue, PUBLIC_EXCHANGE } from './exchanges.ts';
+import { BETWEEN_PUMPS, ownQueue, PUBLIC_EXCHANGE } from './exchanges.ts';
 import type { Hub } from './hub.ts';
 import { placeOf, refuseNamesake } from './neighbours.ts';
 import { bindingsFor } from './restricted-bus.ts';
@@ -27,7 +27,7 @@ export function downstream(
 ): Assembly {
   const { config, registry, accounts, shelves } = hub;
   const name = `${key}${hub.home}`;
-  const subscription = ownQueue(config, `downstream.${name}`, PUBLIC_EXCHANGE, ['v03.#']);
+  const subscription = ownQueue(config, `downstream.${name}`, PUBLIC_EXCHANGE, BETWEEN_PUMPS);
   const itsName = new Note<string[]>(context.ledger, context.id, 'reaches');
   const configured = broker.reaches ?? itsName.read();
   const reachKnown = Promise.withResolvers<void>();

@@ -1,11 +1,14 @@
 import type { Bus, Subscription } from '../../src/core/bus/bus.ts';
 import type { PumpConfig } from '../../src/core/config/pump-config.ts';
 import type { WireMessage } from '../../src/core/message/announcement.ts';
+import { BUNDLE_TOPIC } from '../../src/core/message/bundle-path.ts';
 
 export const PUBLIC_EXCHANGE = 'xpublic';
 /** Carries reports and what a pump's nodes tell each other, under topics that no sr3 flow binds. */
 export const REPORT_EXCHANGE = 'xreport';
 export const REPORT_TOPIC = 'pitcher.report';
+/** What one pump takes from another. */
+export const BETWEEN_PUMPS = ['v03.#', `${BUNDLE_TOPIC}.#`];
 export const MONTH_MS = 30 * 86_400_000;
 
 /** The names of the pump's own queues. Users' all start with `q_`, so none can be one of these. */

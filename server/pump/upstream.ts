@@ -11,7 +11,7 @@ import { QueueGatherer } from '../../src/core/gather/queue.ts';
 import type { ReportBatch } from '../../src/core/tracking/report.ts';
 import { HttpTransport } from '../../src/core/transport/http.ts';
 import type { RemoteFile, Transport } from '../../src/core/transport/transport.ts';
-import { prepareReports, PUBLIC_EXCHANGE, reportQueue } from './exchanges.ts';
+import { BETWEEN_PUMPS, prepareReports, PUBLIC_EXCHANGE, reportQueue } from './exchanges.ts';
 import type { Hub } from './hub.ts';
 import { refuseNamesake } from './neighbours.ts';
 
@@ -63,7 +63,7 @@ export function upstream(
   // Every node of this pump reads the same queue, and so takes a share of the files.
   const input = {
     broker,
-    bindings: [{ exchange: PUBLIC_EXCHANGE, pattern: 'v03.#' }],
+    bindings: BETWEEN_PUMPS.map((pattern) => ({ exchange: PUBLIC_EXCHANGE, pattern })),
     queueTemplate: `q_${broker.user}.pump.${hub.config.name}`,
   };
   const take = ({ message }: Task): Promise<void> => {

@@ -141,6 +141,8 @@ export class Draft {
     // For these a leading `#` is the value, not a comment.
     if (['subtopic', 'topic', 'flatten'].includes(name) && rest.startsWith('#'))
       rest = rest.replace(/^(\S+).*/s, '"$1"');
+    // It quotes another line, whose variables are that line's own.
+    if (name === 'trustConfigLine') return [rest];
     if (option.status === 'works' && option.type === command) return [this.variables.expand(rest)];
     const isPath =
       name === 'include' || (option.status === 'works' && (option.type === path || option.type === paths));

@@ -19,6 +19,10 @@ export function readLines(file: string): Line[] | undefined {
     if (systemCode(error) === 'ENOENT' || systemCode(error) === 'ENOTDIR') return undefined;
     throw new BadValue(`cannot be read (${describe(error)})`);
   }
+  return linesOf(content, file);
+}
+
+export function linesOf(content: string, file: string): Line[] {
   if (content.includes('\0')) throw new BadValue('is not UTF-8 text; save it as UTF-8');
   // `trim` also removes a byte-order mark.
   return content

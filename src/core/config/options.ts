@@ -1,5 +1,6 @@
 import { LEAST_SEGMENT_BYTES } from '../message/segment.ts';
 import { callbackOptions } from './callback-options.ts';
+import { trustOptions } from './trust-options.ts';
 import { directive, ignored, quiet, refused, setting, type ValuesOf } from './option-table.ts';
 import { NO_PYTHON } from './plugins.ts';
 import { remoteOptions } from './remote-options.ts';
@@ -409,6 +410,7 @@ export const flowOptions = {
     'Sets `${NAME}`. `declare exchange NAME` is for `pitcher declare`. `declare source` and `subscriber` are accepted and do nothing.',
   ),
   ...callbackOptions,
+  ...trustOptions,
   plugin: directive(
     'name',
     'v2 plug-ins. `msg_log` and its like add to `logEvents`, those that sr3 drops get a notice, and others are refused.',
@@ -536,7 +538,6 @@ export const flowOptions = {
   nodupe_redis_keybase: refused(string, NO_REDIS),
   redisqueue_serverurl: refused(string, NO_REDIS),
   v2compatRenameDoublePost: refused(flag, 'a rename is always one announcement'),
-  trustConfigKey: refused(anything, 'configs are not taken from the network'),
 };
 
 /** Durations are in milliseconds and sizes in bytes. Paths are as written, but for `~`. */

@@ -32,7 +32,7 @@ const CODE_OF: Readonly<Record<Outcome, number>> = {
 export interface Stages {
   /** Nothing, if the rules reject the message. */
   readonly place: (message: Announcement, exchange: string) => Placement | undefined;
-  readonly receiver: Receiver | undefined;
+  readonly receiver: Pick<Receiver, 'apply' | 'records' | 'removeOriginal'> | undefined;
   readonly announcer: Announcer | undefined;
   readonly reporter?: Reporter | undefined;
   readonly jobs?: Pick<JobStage, 'add'> | undefined;

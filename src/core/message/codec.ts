@@ -1,5 +1,6 @@
 import type { Output } from '../config/flow-config.ts';
 import type { Announcement, WireMessage } from './announcement.ts';
+import { prefixFor } from './bundle-path.ts';
 import { checkBodySize, checkLimits } from './limits.ts';
 import { parseMembers } from './members.ts';
 import { SEGMENT_TOPIC } from './segment.ts';
@@ -56,7 +57,7 @@ function topicFor(message: Announcement, output: Output, exchange: string): stri
     return mqttTopicOf([exchange, topicPrefix].filter(Boolean).join('/'), message.relPath) || '/';
   }
   if (whole !== undefined) return wireTopic(whole.replaceAll('/', '.'));
-  return topicOf(format === 'v02' ? 'v02.post' : topicPrefix, message.relPath);
+  return topicOf(format === 'v02' ? 'v02.post' : prefixFor(message.relPath, topicPrefix), message.relPath);
 }
 
 /** Whether the output's format has a place for this kind of operation. */

@@ -55,6 +55,7 @@ export class ConfigKeeper {
   readonly #list: () => readonly string[];
   readonly #started: (flow: Flow) => void;
   readonly #kept = new Map<string, Kept>();
+  #latest = Promise.resolve();
 
   /** `list` gives the configs to run, by name or path. */
   constructor(node: Node, configDir: string, list: () => readonly string[], started: (flow: Flow) => void) {
@@ -65,7 +66,7 @@ export class ConfigKeeper {
   }
 
   async start(): Promise<Flow[]> {
-    await settled(await this.#loadAll(this.#list()));
+    await (this.#latest = this.#loadAll(this.#list()).then(settled));
     return [...this.#kept.values()].flatMap(({ flow }) => flow ?? []);
   }
 
@@ -78,14 +79,28 @@ export class ConfigKeeper {
 
   async follow(): Promise<void> {
     const { stopping } = this.#node;
-    for (await pause(CHECK_MS, stopping); !stopping.aborted; await pause(CHECK_MS, stopping)) {
-      const names = this.#list();
-      const due = [...new Set([...names, ...this.#kept.keys()])].filter((name) => this.#isDue(name, names));
-      for (const name of due) if (!names.includes(name)) await this.#drop(name);
-      await this.#loadAll(due.filter((name) => names.includes(name)));
-      // What stood in a flow's way may have been another flow.
-      if (due.length > 0) await this.#loadAll(names.filter((name) => this.#kept.get(name)?.refused));
-    }
+    for (await pause(CHECK_MS, stopping); !stopping.aborted; await pause(CHECK_MS, stopping))
+      await this.#inTurn();
+  }
+
+  /** For files that are known to be complete, and so need not hold still. */
+  reloadNow(): Promise<void> {
+    const names = this.#list();
+    for (const name of new Set([...names, ...this.#kept.keys()])) this.#isDue(name, names);
+    return this.#inTurn();
+  }
+
+  #inTurn(): Promise<void> {
+    return (this.#latest = this.#latest.then(() => this.#check()));
+  }
+
+  async #check(): Promise<void> {
+    const names = this.#list();
+    const due = [...new Set([...names, ...this.#kept.keys()])].filter((name) => this.#isDue(name, names));
+    for (const name of due) if (!names.includes(name)) await this.#drop(name);
+    await this.#loadAll(due.filter((name) => names.includes(name)));
+    // What stood in a flow's way may have been another flow.
+    if (due.length > 0) await this.#loadAll(names.filter((name) => this.#kept.get(name)?.refused));
   }
 
   /** Whether a flow is to start, stop or restart now. A file that changes must first hold still. */
