@@ -196,7 +196,7 @@ describe('callbacks in a config', () => {
       ['subscribe/x', [reads, 'callback work.delte'], /did you mean "work\.delete"/],
       ['subscribe/x', [reads, 'callback ./absent.js'], /cannot find \.\/absent\.js/],
       ['subscribe/x', [reads, 'delete_source on'], /needs a baseDir/],
-      ['sarra/x', [reads, posts, 'post_baseUrl http://h/', 'discard'], /before anyone has fetched/],
+      ['sarra/x', [reads, 'post_broker pitcher://u:s@localhost/', 'discard'], /before anyone has fetched/],
       ['watch/x', [posts, 'post_baseUrl http://h/', 'path /d', 'delete_source'], /before anyone has fetched/],
       ['flow/x', [posts], /needs flowMain, or a callback that gathers/],
       ['flow/x', [posts, 'flowMain subscriber'], /flowMain takes a component/],

@@ -37,13 +37,15 @@ export function checkCallbacks(draft: Draft, options: Options, where: string): v
   if (options.delete_destination) {
     if (!options.download || flow.component === 'sender')
       problem('delete_destination', 'delete_destination is for flows that download');
-    else if (
-      brokers.post_broker &&
-      (options.post_baseUrl !== undefined || brokers.post_broker.scheme === 'pitcher')
-    )
+    else if (brokers.post_broker?.scheme === 'pitcher' && options.post_baseUrl === undefined)
       problem('delete_destination', 'delete_destination would remove files before anyone has fetched them');
     else if (draft.rules.some(({ rule }) => rule.job) || draft.destination.job)
       problem('delete_destination', 'delete_destination would remove files before their jobs have run');
+    else if (brokers.post_broker && options.post_baseUrl !== undefined)
+      findings.notice(
+        places.get('delete_destination') ?? where,
+        'delete_destination removes each file, so post_baseUrl must serve another copy',
+      );
   }
   if (options.dry_run && !options.queueDeclare)
     problem('dry_run', 'dry_run reads a queue of its own, so it needs queueDeclare');

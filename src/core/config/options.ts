@@ -61,7 +61,7 @@ const TUNING = 'Pitcher needs no such tuning';
 const DEAD = 'sr3 does nothing with it either';
 const PYTHON = "it only concerns sr3's Python process";
 const NO_INLINE = 'brokers carry no file data, so files are always fetched';
-const NO_REDIS = 'state is kept in the ledger, not in Redis';
+const NO_REDIS = "retries and duplicates are kept in each node's own ledger, not in Redis";
 
 /** The logging options, which pump.conf shares. */
 export const logOptions = {
@@ -489,6 +489,12 @@ export const flowOptions = {
   post_messageAgeMax: ignored(duration, DEAD, ['message-ttl', 'message_ttl']),
   part_ext: ignored(anything, DEAD),
   partflg: ignored(anything, DEAD),
+  nodupe_driver: ignored(string, NO_REDIS, [], ['disk']),
+  retry_driver: ignored(string, NO_REDIS, [], ['disk']),
+  nodupe_redis_serverurl: ignored(string, NO_REDIS),
+  nodupe_redis_keybase: ignored(string, NO_REDIS),
+  redisqueue_serverurl: ignored(string, NO_REDIS),
+  post_url: ignored(anything, 'sr3 passes over this v2 name too; write post_baseUrl', ['url']),
   parts: ignored(anything, DEAD),
   file_total_interval: ignored(anything, DEAD),
   msg_total_interval: ignored(anything, DEAD),
@@ -532,11 +538,6 @@ export const flowOptions = {
   clean_session: refused(flag, 'a session keeps its backlog; expire removes one that is unused'),
   import: refused(string, NO_PYTHON),
   destfn_script: refused(string, NO_PYTHON),
-  nodupe_driver: refused(string, NO_REDIS, [], ['disk']),
-  retry_driver: refused(string, NO_REDIS, [], ['disk']),
-  nodupe_redis_serverurl: refused(string, NO_REDIS),
-  nodupe_redis_keybase: refused(string, NO_REDIS),
-  redisqueue_serverurl: refused(string, NO_REDIS),
   v2compatRenameDoublePost: refused(flag, 'a rename is always one announcement'),
 };
 
