@@ -1,7 +1,7 @@
 export type { Broker, FlowConfig } from './config/flow-config.ts';
 export { ConfigError, flowConfigFromSettings, listFlowConfigs, loadFlowConfig } from './config/load.ts';
 export { describeConfig } from './config/show.ts';
-export { Failure, refusal } from './errors.ts';
+export { Failure } from './errors.ts';
 export type { Services } from './flow/context.ts';
 export type { Flow, LiveStatus } from './flow/flow.ts';
 export { findHome, type Home } from './home.ts';

@@ -9,13 +9,15 @@ import { Receiving } from '../support/receiving.js';
 import { arrives, Sender, sharedPump } from '../support/source.js';
 
 const EXAMPLES = join(import.meta.dirname, '../../examples');
-const LIBRARY = new URL('../../src/core/errors.ts?another-copy', import.meta.url);
 const pump = await sharedPump(after);
 
 function withPlugin(t, hooks, preamble = '') {
   return Receiving.start(t, ['callback mine.mjs'], {
     prepare: (flow) =>
-      write(flow.path('config/plugins/mine.mjs'), `${preamble}\nexport default ({ log }) => ({ ${hooks} });`),
+      write(
+        flow.path('config/plugins/mine.mjs'),
+        `${preamble}\nexport default ({ log, refusal }) => ({ ${hooks} });`,
+      ),
   });
 }
 
@@ -62,7 +64,7 @@ describe('plug-ins', { concurrency: 3 }, () => {
          if (relPath === 'later' && tries++ === 0) throw new Error('not yet');
          log.info('hooked ' + relPath);
        }`,
-      `import { refusal } from '${LIBRARY.href}'; let tries = 0;`,
+      'let tries = 0;',
     );
     await flow.send(...['later', 'never', 'wrong', 'fine'].map((name) => flow.web.offer(name, 'x')));
     await flow.settled();

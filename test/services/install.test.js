@@ -74,6 +74,7 @@ async function installAndMoveAFile(t, site, spec) {
   for (const name of ['electron', 'typescript']) assert.ok(!existsSync(join(app, 'node_modules', name)));
   const pitcher = join(app, 'node_modules/.bin/pitcher');
   assert.deepEqual(await movesAFile(t, site, site.dir, pitcher, 'quickstart'), [0, null]);
+  assert.match(await run(app, pitcher, 'list', 'examples'), /subscribe\/wis2-synop/);
   await run(app, process.execPath, '--input-type=module', '--eval', "import 'pitcher-pump'");
 }
 

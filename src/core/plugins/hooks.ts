@@ -21,10 +21,8 @@ export function asReceived(message: Announcement): Announcement {
   return decode({ exchange: '', topic: '', contentType: 'application/json', body: toV03(message) });
 }
 
-/** A plug-in has a copy of the library of its own, so its failures are known by their shape. */
 function failureOf(name: string, error: unknown): Failure {
-  const isOurs = error instanceof Error && 'policy' in error && 'retryAfterMs' in error;
-  const { policy, code, retryAfterMs } = isOurs ? (error as Failure) : asFailure(error);
+  const { policy, code, retryAfterMs } = asFailure(error);
   return new Failure(policy, `${name}: ${describe(error)}`, { code, retryAfterMs });
 }
 

@@ -65,7 +65,7 @@ async function load(context: FlowContext, callback: Callback): Promise<Loaded> {
   try {
     const factory = 'file' in callback ? await importFactory(callback.file) : callback.factory;
     const args = 'file' in callback ? callback.args : [];
-    const plugin = checked(await factory({ flow: config.name, args, log, signal: stopping }));
+    const plugin = checked(await factory({ flow: config.name, args, log, refusal, signal: stopping }));
     if (plugin.gather && config.component !== 'flow') throw new Error('only the flow component calls gather');
     return { name, plugin };
   } catch (error) {

@@ -30,6 +30,8 @@ export interface PluginContext {
   /** The words after the file's name on the `callback` line. */
   readonly args: readonly string[];
   readonly log: { info(text: string): void; warn(text: string): void; error(text: string): void };
+  /** Makes an error that gives its file up at once, where any other has it retried. */
+  readonly refusal: (cause: string) => Error;
   /** Aborts when the flow begins to stop. */
   readonly signal: AbortSignal;
 }
