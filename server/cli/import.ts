@@ -19,14 +19,13 @@ import { own } from '../../src/core/flow/flow.ts';
 import { findHome } from '../../src/core/home.ts';
 import { DutyRecords } from '../../src/core/ledger/duties.ts';
 import { flowId, Note } from '../../src/core/ledger/flows.ts';
-import type { Ledger } from '../../src/core/ledger/ledger.ts';
+import { Ledger } from '../../src/core/ledger/ledger.ts';
 import { keepsRunning } from '../../src/core/node/config-keeper.ts';
 import { Marks } from '../../src/core/node/marks.ts';
 import { queuesOf } from '../../src/core/node/set-up.ts';
 import { readRetry, Sr3State } from '../../src/core/node/sr3-state.ts';
 import { counted, type Invocation } from './invocation.ts';
-import { withLedger } from './ledger.ts';
-import { eachConfig, printResults } from './results.ts';
+import { eachConfig, printResults, type Result } from './results.ts';
 
 const NOT_COPIED = /\.pyc?$|(?:^|[/\\])(?:\.git|__pycache__)(?:[/\\]|$)/;
 
@@ -34,7 +33,7 @@ export interface ImportFlags {
   readonly state?: string;
 }
 
-function usualFolders(): { config: string; state: string } {
+export function usualFolders(): { config: string; state: string } {
   const { env, platform } = process;
   if (platform === 'darwin')
     return {
@@ -124,24 +123,32 @@ async function takeState(ledger: Ledger, config: FlowConfig, state: Sr3State): P
   return [...done, ...takeRetries(ledger, config, state.retryLines)];
 }
 
-/** Copies sr3's configs, and takes over its queues and retries. It changes none of sr3's files. */
 export async function importSr3(
-  given: Invocation,
+  call: Invocation,
   dir: string | undefined,
   flags: ImportFlags,
 ): Promise<void> {
+  printResults(call, await takeOverSr3(call.home.configDir, dir, flags), '');
+}
+
+/** Copies sr3's configs, and takes over its queues and retries. It changes none of sr3's files. */
+export async function takeOverSr3(
+  configDir: string,
+  dir: string | undefined,
+  flags: ImportFlags,
+): Promise<Result[]> {
   const usual = usualFolders();
   const [from, stateRoot] = [resolve(dir ?? usual.config), resolve(flags.state ?? usual.state)];
   const names = listFlowConfigs(from);
   if (names.length === 0) throw refusal(`there are no configs in ${from}; name sr3's config folder`);
   if (flags.state !== undefined && !existsSync(stateRoot)) throw refusal(`there is no folder ${stateRoot}`);
-  const { configDir } = given.home;
   const inPlace = existsSync(configDir) && realpathSync(configDir) === realpathSync(from);
   const kept = inPlace ? [] : copyTree(from, configDir);
   // The configs that have just come may say statehost.
-  const call = { ...given, home: findHome(configDir) };
+  const call = { home: findHome(configDir) };
 
-  await withLedger(call, async (ledger) => {
+  const ledger = new Ledger(call.home.stateDir);
+  try {
     const shared = await eachConfig(
       kept.filter((file) => !names.includes(file.replaceAll('\\', '/').slice(0, -5))),
       () => "kept as it is here, though sr3's differs",
@@ -165,6 +172,8 @@ export async function importSr3(
         ...(state.isDisabled ? ['disabled'] : []),
       ].join('; ');
     });
-    printResults(call, [...shared, ...results], '');
-  });
+    return [...shared, ...results];
+  } finally {
+    ledger.close();
+  }
 }
