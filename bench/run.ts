@@ -12,6 +12,7 @@ import { large } from './workloads/large.ts';
 import { latency } from './workloads/latency.ts';
 import { memory } from './workloads/memory.ts';
 import { poll } from './workloads/poll.ts';
+import { mqtt } from './workloads/mqtt.ts';
 import { post } from './workloads/post.ts';
 import { pump } from './workloads/pump.ts';
 import { reports } from './workloads/reports.ts';
@@ -26,6 +27,7 @@ const WORKLOADS: Record<string, (rig: Rig) => Promise<Row[]>> = {
   shovel,
   latency,
   pump,
+  mqtt,
   large,
   tree,
   memory,

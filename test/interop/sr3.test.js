@@ -14,10 +14,7 @@ import { after, describe, test } from 'node:test';
 import { BrokerSite, ODD_NAMES } from '../support/broker-site.js';
 import { textOf, until, write } from '../support/pitcher.js';
 import { startRabbit } from '../support/rabbitmq.js';
-import { postWithSr3, startSr3 } from '../support/sr3.js';
-
-const checkout = process.env.SR3;
-if (!checkout) throw new Error('set SR3 to a checkout of github.com/MetPX/sarracenia, outside this project');
+import { assertUntroubled, runSr3, sr3Posts, sr3Subscriber } from './peer.js';
 
 const rabbit = await startRabbit();
 after(() => rabbit.kill());
@@ -27,40 +24,6 @@ const MTIME = new Date('2024-05-06T07:08:09Z');
 
 function check(title, body) {
   test(title, async (t) => body(await BrokerSite.open(t, rabbit)));
-}
-
-/** Runs sr3 as one of the site's processes. */
-function runSr3(site, name, lines) {
-  const sr3 = startSr3(checkout, site.folder('sr3'), name, ['sleep 0.05', ...lines].join('\n'));
-  site.processes.push({
-    kill: () => sr3.stop(),
-    get stderr() {
-      return sr3.log();
-    },
-  });
-  return sr3;
-}
-
-async function sr3Subscriber(site, ...lines) {
-  await site.operator.tap(site.exchange);
-  const config = [
-    ...site.reading(),
-    `queueName ${site.queue}`,
-    'amqp_consumer True',
-    ...lines,
-    'subtopic #',
-    ...site.into(),
-  ];
-  const sr3 = runSr3(site, 'subscribe/s', config);
-  await until(
-    () => `sr3 to subscribe:\n${sr3.log()}`,
-    async () => (await site.operator.queue(site.queue))?.consumerCount,
-  );
-  return sr3;
-}
-
-function assertUntroubled(sr3) {
-  assert.deepEqual(sr3.log().match(/.*(?:\[ERROR\]|\[CRITICAL\]|Traceback).*/g), null);
 }
 
 /** Makes each kind of change in `out`, and waits for it in `in`. */
@@ -152,13 +115,7 @@ for (const [format, prefix] of [
       const names = NAMES.filter((name) => format === 'v03' || !/%2[03]/.test(name));
       const paths = site.make(names);
       utimesSync(paths[0], MTIME, MTIME);
-      await postWithSr3(
-        checkout,
-        site.folder('sr3'),
-        'post/p',
-        [...site.posting(), ...writes].join('\n'),
-        paths,
-      );
+      await sr3Posts(site, [...site.posting(), ...writes], paths);
       await site.arrived(names);
       assert.deepEqual(site.files(), names.toSorted());
       assert.deepEqual(statSync(site.path('in', names[0])).mtime, MTIME);

@@ -94,7 +94,8 @@ describe('flows on RabbitMQ and nginx', { concurrency: 2 }, () => {
       assertFailure(await source.spawn(post).exited, /certificate/);
 
       const halfTrusting = await node.spawn(flow, trusting(rabbit.caFile)).ready();
-      assert.equal((await source.spawn(post, trusting(rabbit.caFile)).exited).code, 0);
+      source.config('credentials', `${rabbit.tlsUrl('alice')} ca_file=${rabbit.caFile}`);
+      await source.ok(...post);
       await halfTrusting.logged(/will retry .*certificate/);
       await halfTrusting.stop();
       assert.deepEqual(site.files(), []);

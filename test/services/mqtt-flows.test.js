@@ -59,8 +59,8 @@ describe('flows on Mosquitto', { concurrency: 2 }, () => {
     const wrong = await node.run('foreground', config(mosquitto.url('bob').replace('-secret', '-wrong')));
     assert.equal(wrong.code, 1);
     assert.match(wrong.stderr, /refused the login/);
-    const env = { NODE_EXTRA_CA_CERTS: mosquitto.caFile };
-    await node.spawn(['foreground', config(mosquitto.tlsUrl('bob'))], { env }).ready();
+    node.config('credentials', `${mosquitto.tlsUrl('bob')} ca_file=${mosquitto.caFile}`);
+    await node.start('foreground', config(mosquitto.tlsUrl('bob').replace(':bob-secret', '')));
     await site.post(['a']);
     await site.arrived(['a']);
   });

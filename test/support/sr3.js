@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 
 // Debian's own Python is the one that sees the python3-* packages.
 const PYTHON = '/usr/bin/python3';
-const LOGIN = /\b(amqps?:\/\/[^\s:@/]+):[^\s@]+(@\S+)/g;
+const LOGIN = /\b((?:amqp|mqtt)s?:\/\/[^\s:@/]+):[^\s@]+(@\S+)/g;
 
 /** Writes the config, moving broker passwords to credentials.conf, where sr3 wants them. */
 function writeConfig(home, name, text) {
@@ -32,7 +32,7 @@ function invocation(checkout, home, script, args) {
     LANG: 'C.UTF-8',
     USER: 'tester',
     HOME: home,
-    PYTHONPATH: checkout,
+    PYTHONPATH: [checkout, process.env.PYTHONPATH].filter(Boolean).join(':'),
     XDG_CONFIG_HOME: join(home, 'config'),
     XDG_CACHE_HOME: join(home, 'cache'),
   };

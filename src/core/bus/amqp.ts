@@ -1,4 +1,4 @@
-import { isIP, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import { type Channel, type ChannelModel, type ConfirmChannel, connect } from 'amqplib';
 import { coalesceWrites } from '../async/coalesce.ts';
 import { waitAtMost } from '../async/waiting.ts';
@@ -16,6 +16,7 @@ import {
 import { AmqpConsumer } from './amqp-consumer.ts';
 import { AmqpQueues } from './amqp-queues.ts';
 import type { Bus, Delivery, PublishSettings, Subscription } from './bus.ts';
+import { tlsOptionsOf } from './tls.ts';
 
 const HEARTBEAT_SECONDS = 5;
 const CONNECT_MS = 10_000;
@@ -36,9 +37,9 @@ export async function openAmqp(
   const socket = new AbortController();
   const abort = (): void => socket.abort();
   stop.addEventListener('abort', abort);
-  const servername = isIP(broker.host) ? undefined : broker.host;
-  const socketOptions = { noDelay: true, timeout: CONNECT_MS, signal: socket.signal, servername };
   try {
+    const tls = broker.tls && tlsOptionsOf(broker);
+    const socketOptions = { noDelay: true, timeout: CONNECT_MS, signal: socket.signal, ...tls };
     const model = await connect(
       {
         protocol: broker.tls ? 'amqps' : 'amqp',

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { connect as connectPlain, isIP, type Socket } from 'node:net';
+import { connect as connectPlain, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
 import {
   generate,
@@ -20,6 +20,7 @@ import type { Broker } from '../config/flow-config.ts';
 import { asFailure, type Failure } from '../errors.ts';
 import { PREFETCH } from './bus.ts';
 import { isFailure, mqttFailure } from './mqtt-reasons.ts';
+import { tlsOptionsOf } from './tls.ts';
 
 const V5 = { protocolVersion: 5 } as const;
 const PING_MS = 5000;
@@ -56,7 +57,9 @@ export class MqttConnection {
   #lastId = 0;
   #silentPings = 0;
 
-  constructor({ host, port, tls, user, secret }: Broker, { clientId, expirySeconds }: MqttSession) {
+  constructor(broker: Broker, { clientId, expirySeconds }: MqttSession) {
+    const { host, port, tls, user, secret } = broker;
+    this.#socket = tls ? connectTls({ host, port, ...tlsOptionsOf(broker) }) : connectPlain({ host, port });
     const closed = Promise.withResolvers<Failure>();
     const packets = parser(V5);
     const pings = setInterval(() => this.#ping(), PING_MS);
@@ -70,9 +73,6 @@ export class MqttConnection {
       const waiting = [...this.#unanswered.values(), ...this.#unsent.map(([, answer]) => answer)];
       for (const { reject } of [this.#connack, ...waiting]) reject(failure);
     };
-    this.#socket = tls
-      ? connectTls({ host, port, servername: isIP(host) ? undefined : host })
-      : connectPlain({ host, port });
     coalesceWrites(this.#socket.setNoDelay());
     packets.on('packet', (packet) => this.#receive(packet));
     packets.on('error', (error: Error) => this.#end(`the answer is not MQTT 5 (${error.message})`));

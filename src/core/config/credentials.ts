@@ -74,7 +74,8 @@ export class Credentials {
       );
     }
     try {
-      return brokerAt(address, entry);
+      const caFile = entry?.details.get('ca_file');
+      return { ...brokerAt(address, entry), ...(caFile !== undefined && { caFile }) };
     } catch (error) {
       throw error instanceof BadValue ? new BadValue([error.message, ...this.#skipped].join('; ')) : error;
     }

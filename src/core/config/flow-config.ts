@@ -27,6 +27,8 @@ export interface Broker {
   readonly vhost: string;
   /** The SHA-256 of the pump's own certificate, in lower-case hex. */
   readonly fingerprint?: string | undefined;
+  /** A further authority to trust, from `ca_file` in credentials.conf. */
+  readonly caFile?: string | undefined;
   /** The URL without its secret, for logs and for telling brokers apart. */
   readonly label: string;
 }

@@ -14,7 +14,10 @@ function certificatesIn(caFile: string): string {
 }
 
 /** Trusts Node's authorities, the system's, and those in `caFile`. */
-export function trusting({ laxTls }: TransportSettings, caFile: string | undefined): ConnectionOptions {
+export function trusting(
+  { laxTls }: Pick<TransportSettings, 'laxTls'>,
+  caFile: string | undefined,
+): ConnectionOptions {
   if (laxTls) return { rejectUnauthorized: false };
   const ca = new Set([...getCACertificates('default'), ...getCACertificates('system')]);
   if (caFile !== undefined) ca.add(certificatesIn(caFile));
