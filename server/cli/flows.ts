@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, statSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
 import { parseBrokerAddress } from '../../src/core/config/broker-url.ts';
 import type { FlowConfig } from '../../src/core/config/flow-config.ts';
@@ -29,12 +29,13 @@ export async function viaLink(
   call: Invocation,
   component: 'watch' | 'subscribe',
   dir: string,
-  link: string,
+  pasted: string,
   scope: ScopeFlags = {},
 ): Promise<void> {
   // Every user of this computer can read a command line.
   process.title = hideSecrets(['pitcher', ...process.argv.slice(2)].join(' '));
   const folder = resolve(dir);
+  const link = pasted.trim();
   checkLink(link);
   const name = await nameFor(call, folder, link);
   const settings =
@@ -51,6 +52,8 @@ export async function viaLink(
           ['mirror', 'on'],
         ] as const);
   const config = withScope(flowConfigFromSettings(component, name, settings, call.home), scope);
+  if (statSync(folder, { throwIfNoEntry: false })?.isDirectory() === false && component === 'subscribe')
+    throw refusal(`cannot receive into ${folder}: it is not a folder`);
   if (component === 'subscribe') mkdirSync(folder, { recursive: true });
   await runFlow(
     call,

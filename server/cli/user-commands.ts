@@ -42,6 +42,11 @@ export function defineUser(user: Command, call: () => Invocation): void {
     .argument('[URL...]')
     .action(async (name: string, allow: string[]) => (await commands()).set(call(), name, { allow }));
   user
+    .command('forget')
+    .description("stop waiting for a user's flows that are away, and delete their queues")
+    .argument('<NAME>')
+    .action(async (name: string) => (await commands()).forget(call(), name));
+  user
     .command('remove')
     .description('remove a user')
     .argument('<NAME>')

@@ -1,7 +1,9 @@
 import { naming } from '../../src/core/config/option-table.ts';
 import { loadPumpConfig } from '../../src/core/config/pump-config.ts';
 import { reach } from '../../src/core/config/scope-options.ts';
+import { refusal } from '../../src/core/errors.ts';
 import { linkMaker } from '../pump/address.ts';
+import { dismissReaders } from '../pump/dismissal.ts';
 import { type Role, type Terms, Users } from '../pump/users.ts';
 import { columns, type Invocation, print } from './invocation.ts';
 import { withLedger } from './ledger.ts';
@@ -62,9 +64,18 @@ export function set(call: Invocation, name: string, flags: TermFlags): Promise<v
   });
 }
 
+export function forget(call: Invocation, name: string): Promise<void> {
+  return withLedger(call, (ledger) => {
+    if (!new Users(ledger).find(name)) throw refusal(`there is no user ${name}`, 404);
+    dismissReaders(ledger, name);
+    print(call, { forgotten: name }, []);
+  });
+}
+
 export function remove(call: Invocation, name: string): Promise<void> {
   return withLedger(call, (ledger) => {
     new Users(ledger).remove(name);
+    dismissReaders(ledger, name);
     print(call, { removed: name }, []);
   });
 }

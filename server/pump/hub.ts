@@ -9,6 +9,7 @@ import type { OpenBus } from '../../src/core/flow/outbox.ts';
 import { busOpener } from '../../src/core/flow/presets.ts';
 import { mailboxOf } from '../../src/core/tracking/mailbox.ts';
 import { Accounts } from './accounts.ts';
+import { discardQueues, isDismissed } from './dismissal.ts';
 import { Holdings } from './holdings.ts';
 import { Intake } from './intake.ts';
 import { Logins } from './logins.ts';
@@ -125,14 +126,19 @@ export class Hub {
     return { url: this.urls[0], heldBytes: this.#holdings.bytes, spoolMax: this.#spool.limit, readers };
   }
 
-  async #keepHouse({ stopping, log }: FlowContext, embedded: EmbeddedBroker | undefined): Promise<void> {
-    const isWanted = ({ isOwn, user, node }: Registration): boolean =>
+  async #keepHouse(
+    { stopping, log, ledger }: FlowContext,
+    embedded: EmbeddedBroker | undefined,
+  ): Promise<void> {
+    const isKnown = ({ isOwn, user, node }: Registration): boolean =>
       isOwn
         ? this.config.downstream.some((link) => link.user === user && `${link.host}:${link.port}` === node)
         : this.users.find(user) !== undefined;
+    const isWanted = (each: Registration): boolean =>
+      (each.home !== this.home || isKnown(each)) && !isDismissed(ledger, each);
     for (await pause(HOUSEKEEPING_MS, stopping); !stopping.aborted; await pause(HOUSEKEEPING_MS, stopping)) {
       try {
-        this.registry.review(isWanted);
+        await discardQueues(this.config, this.openBus, this.registry.review(isWanted), stopping);
         await Promise.all([this.#spool.sweep(), embedded?.expireQueues()]);
       } catch (error) {
         if (!stopping.aborted) log.warn(`housekeeping failed: ${describe(error)}`);

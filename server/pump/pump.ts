@@ -42,7 +42,7 @@ export async function startPump(node: Node, config: PumpConfig, configDir: strin
   try {
     const { port } = server.address() as AddressInfo;
     const address = publicAddress(config, port);
-    takeName(ledger, config.name);
+    takeName(ledger, config);
     const urls = remember(ledger, address.url, port);
     const { flowConfig, output } = intakeConfig(config, address, configDir);
     const opened = Promise.withResolvers<Hub>();

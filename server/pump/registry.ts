@@ -147,17 +147,24 @@ export class Registry {
     return audience;
   }
 
-  /** Notes who is still there, drops who is silent, and forgets who is gone for good. Call it every second. */
-  review(isWanted: (registration: Registration) => boolean, now = Date.now()): void {
+  /** Notes who is still there, drops who is silent, and forgets who is gone for good. Returns the unwanted. Call it every second. */
+  review(isWanted: (registration: Registration) => boolean, now = Date.now()): Registration[] {
+    const unwanted: Registration[] = [];
     for (const member of this.#members.values()) {
       const { registration } = member;
       const away = now - Math.max(registration.seen, this.#startedAt);
       const expired = registration.expireMs > 0 && away > registration.expireMs;
+      // The pump's own flows join a little after it starts.
+      const isStarting = registration.isOwn && away <= SILENCE_MS;
       if (member.sessions > 0) this.#put({ ...registration, seen: now });
-      else if (expired || (registration.home === this.#home && !isWanted(registration))) this.#forget(member);
-      else if (registration.state === 'up' && away > SILENCE_MS)
+      else if (expired) this.#forget(member);
+      else if (!isStarting && !isWanted(registration)) {
+        this.#forget(member);
+        unwanted.push(registration);
+      } else if (registration.state === 'up' && away > SILENCE_MS)
         this.#put({ ...registration, state: 'dropped' });
     }
+    return unwanted;
   }
 
   #readerOf({ queue, formerQueues }: Subscription): Member | undefined {

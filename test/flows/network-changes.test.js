@@ -42,14 +42,31 @@ describe('a network that changes', { concurrency: 3 }, () => {
     await alice.traced('alice/a', 'delivered');
   });
 
-  test('a pump that is renamed keeps the paths and reports of its sources', async (t) => {
+  test("user forget ends the wait for a user's absent flow, and leaves the running one", async (t) => {
     const net = new Network(t);
     const pump = await net.pump();
-    const alice = await net.source(pump, 'alice');
+    const [alice, bob] = await Promise.all([net.source(pump, 'alice'), net.subscriber(pump, 'bob')]);
+    await (await bob.home.start('subscribe', net.path('tried once'), '--via', bob.link)).stop();
+    await alice.post(alice.file('a'));
+    await pump.home.ok('user', 'forget', 'bob');
+    await alice.traced('alice/a', 'failed');
+    const queues = () => inLedger(pump.home, "SELECT 1 FROM bus_queues WHERE name LIKE '%.bob.%'");
+    await until('its queue to go', () => queues().length === 1);
+    await alice.post('--wait', alice.file('b'));
+    assert.deepEqual(bob.files(), ['alice/a', 'alice/b']);
+  });
+
+  test('a pump that is renamed keeps the paths, reports and backlogs of its users', async (t) => {
+    const net = new Network(t);
+    const pump = await net.pump();
+    const [alice, bob] = await Promise.all([net.source(pump, 'alice'), net.subscriber(pump, 'bob')]);
+    await bob.process.stop();
     await alice.post(alice.file('a'));
     await net.reconfigure(pump, 'name ottawa');
+    await bob.restart();
+    assertHas(await alice.traced('alice/a', 'delivered'), '202 hub hub', '201 bob hub');
     await alice.post('--wait', alice.file('a', 'anew'));
-    assert.deepEqual((await alice.traces()).map(outcomes), [['202 hub hub'], ['202 ottawa ottawa']]);
+    assert.deepEqual(outcomes((await alice.traces())[1]), ['201 bob ottawa', '202 ottawa ottawa']);
   });
 
   test('a pump that moves to another port keeps its backlog for downstream and --via', async (t) => {

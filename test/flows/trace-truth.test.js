@@ -60,11 +60,36 @@ describe('a trace tells the truth', { concurrency: 3 }, () => {
     );
   });
 
-  test('a file or folder is found by a path through a symbolic link', async (t) => {
+  test('an upload that is stuck fails its own post and its repeats, and no other', async (t) => {
+    const net = new Network(t);
+    const alice = await net.source(await net.pump(), 'alice');
+    await alice.post(alice.file('run/a'));
+    rmSync(join(alice.folder, 'run'), { recursive: true });
+    for (const key of [[], ['--id', 'key'], ['--id', 'key']])
+      assert.match(
+        (await alice.tryPost(...key, alice.file('run'))).stderr,
+        /not all was sent.*is a folder here/,
+      );
+    await alice.post(alice.file('other'));
+  });
+
+  test('trace does not ask a pump to which nothing was sent', async (t) => {
+    const net = new Network(t);
+    const [pump, home] = [await net.pump(), net.home('bob')];
+    const link = await pump.link('bob', 'subscriber');
+    const watch = await home.run('watch', net.folder('out'), '--via', ` ${link}\n`);
+    assert.match(watch.stderr, /may not send files/);
+    assert.equal((await home.run('trace')).stderr, '');
+  });
+
+  test('a file or folder is posted and found by a path through a symbolic link', async (t) => {
     const net = new Network(t);
     const alice = await net.source(await net.pump(), 'alice');
     symlinkSync(alice.folder, net.path('alias'));
     await alice.post(alice.file('run/a'), alice.file('other/a'));
+    alice.file('b');
+    await alice.post('alias/b');
+    assert.equal((await alice.traces(join(alice.folder, 'b')))[0].relPath, 'alice/b');
     for (const path of ['alias/run/a', 'alias/run'])
       assert.deepEqual(
         (await alice.traces(path)).map(({ relPath }) => relPath),

@@ -1,9 +1,9 @@
 import { randomInt, randomUUID } from 'node:crypto';
 import { readlink } from 'node:fs/promises';
-import { basename, dirname, parse, relative, resolve, sep } from 'node:path';
+import { basename, dirname, join, parse, relative, resolve, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Output } from '../config/flow-config.ts';
-import { isWithin } from '../disk/confinement.ts';
+import { isWithin, realLocation } from '../disk/confinement.ts';
 import type { Entry } from '../disk/entry.ts';
 import { refusal } from '../errors.ts';
 import type { FlowContext } from '../flow/context.ts';
@@ -76,8 +76,12 @@ export class Source {
     const { component, options } = this.#context.config;
     const uploads = options.post_baseUrl === undefined || component === 'sender';
     const base = baseDir ?? (uploads ? top : parse(localPath).root);
-    if (!isWithin(base, localPath)) throw refusal(`it is not below post_baseDir ${base}`);
-    const below = localPath.slice(base.endsWith(sep) ? base.length : base.length + 1);
+    // The working directory has its links resolved, so it may reach the same folder by another name.
+    const [from, path] = isWithin(base, localPath)
+      ? [base, localPath]
+      : [realLocation(base), join(realLocation(dirname(localPath)), basename(localPath))];
+    if (!isWithin(from, path)) throw refusal(`it is not below post_baseDir ${base}`);
+    const below = path.slice(from.endsWith(sep) ? from.length : from.length + 1);
     const url = component === 'sender' ? pathToFileURL(base).href : baseUrl;
     return { localPath, baseUrl: url, relPath: sep === '/' ? below : below.replaceAll(sep, '/') };
   }

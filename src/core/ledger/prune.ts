@@ -2,7 +2,7 @@ import type { Ledger } from './ledger.ts';
 import { VOICE_USE_SAVED_MS } from './posts.ts';
 
 const STEP = 5000;
-const KEEP_TRACES_MS = 30 * 86_400_000;
+export const KEEP_TRACES_MS = 30 * 86_400_000;
 const KEEP_SET_ASIDE_MS = 30 * 86_400_000;
 
 /** How long a flow remembers each kind of row, in milliseconds. */

@@ -30,6 +30,11 @@ const LEFT_BEHIND = `
     AND (EXISTS (SELECT 1 FROM outbox WHERE flow = flows.id)
       OR EXISTS (SELECT 1 FROM duties WHERE flow = flows.id AND stage = 'upload' AND due NOT NULL))`;
 
+// One that this post recorded, or that an earlier one with its key did.
+const OWN_UPLOAD = `
+  SELECT 1 FROM duties WHERE flow = ?1 AND stage = 'upload' AND due NOT NULL
+    AND (id > ?2 OR substr(key, 1, length(?3)) = ?3)`;
+
 export interface PostRequest {
   readonly config: FlowConfig;
   readonly paths: readonly string[];
@@ -138,6 +143,7 @@ async function runPass(
     const inherited = counts.failed;
     const traces = new Traces(services.ledger);
     const after = traces.lastNumber;
+    const lastLeft = services.ledger.get<{ id: number | null }>('SELECT max(id) AS id FROM duties')?.id ?? 0;
     await pass(flow, new Source(flow.context, flow.pipeline, output));
     const paths = request.paths.map((path) => resolve(path));
     const sent = { flow: flow.context.id, after, upTo: traces.lastNumber, key: request.key, paths };
@@ -145,11 +151,19 @@ async function runPass(
       config.options.retryEmptyBeforeExit ? Infinity : Math.min(PATIENCE_MS, config.options.timeout),
       signal,
     );
+    const isOwed =
+      output.broker.kind !== 'link' ||
+      services.ledger.get(
+        OWN_UPLOAD,
+        flow.context.id,
+        lastLeft,
+        request.key === undefined ? null : `${request.key} `,
+      );
     return {
       ...counts,
       failed: counts.failed - inherited,
       sent,
-      unsent: signal.aborted ? 'stopped' : unsent,
+      unsent: signal.aborted ? 'stopped' : isOwed ? unsent : undefined,
     };
   } finally {
     signal.removeEventListener('abort', stop);

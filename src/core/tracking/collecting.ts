@@ -6,6 +6,7 @@ import type { Services } from '../flow/context.ts';
 import { knownFlows, NODE, Note, recipeNote } from '../ledger/flows.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { PostRecords } from '../ledger/posts.ts';
+import { KEEP_TRACES_MS } from '../ledger/prune.ts';
 import { Collector } from './collector.ts';
 import { mailboxOf } from './mailbox.ts';
 import type { ReportBatch } from './report.ts';
@@ -14,6 +15,11 @@ const SILENCE_MS = 3000;
 const UNCOLLECTED_MS = 60_000;
 
 type Place = Pick<Services, 'ledger' | 'stateDir'>;
+
+/** When a flow last sent a file of its own to a pump, to within an hour. */
+export function lastSentNote(ledger: Ledger, flow: number): Note<number> {
+  return new Note(ledger, flow, 'last sent');
+}
 
 /** Starts taking a pump's reports into the ledger. */
 export function collectReports(
@@ -52,6 +58,8 @@ function pumpsOf(ledger: Ledger, warn: (text: string) => void): Broker[] {
   const pumps = new Map<string, Broker>();
   const unsettled = "SELECT 1 FROM posts WHERE state IS NOT 'delivered' AND flow = ?";
   for (const [name, slots] of Map.groupBy(knownFlows(ledger), (flow) => flow.name.replace(/#\w+$/, ''))) {
+    if (slots.every(({ id }) => (lastSentNote(ledger, id).read() ?? 0) < Date.now() - KEEP_TRACES_MS))
+      continue;
     const recipe = slots.map(({ id }) => recipeNote(ledger, id).read()).findLast(Boolean);
     try {
       const broker = recipe && reloadFlowConfig(recipe).output?.broker;

@@ -9,11 +9,13 @@ import type { Hello } from '../link/protocol.ts';
 import type { Announcement } from '../message/announcement.ts';
 import { idOf } from '../message/identity.ts';
 import { membersOf } from '../message/scope.ts';
+import { lastSentNote } from './collecting.ts';
 import { mailboxOf } from './mailbox.ts';
 import { eventOf } from './report-outbox.ts';
 import { Traces } from './trace.ts';
 
 const DEADMAN_CHECK_MS = 1000;
+const SENDING_NOTED_MS = 3_600_000;
 
 /** Follows the files that a flow hands to a pump. Its calls join the ledger's current commit group. */
 export interface Tracker {
@@ -31,6 +33,8 @@ export function sourceTracker({ ledger, id: flow, config }: FlowContext, { user 
   const records = new PostRecords(ledger);
   const isOurs = (message: Announcement): boolean => carriesData(message) && message.route === undefined;
   const relPathOf = ({ relPath }: Announcement): string => `${user}/${relPath.replace(/^\/+/, '')}`;
+  const lastSent = lastSentNote(ledger, flow);
+  let noted = lastSent.read() ?? 0;
   const own = { leg: [], route: [], node: hostname(), user };
   return {
     mailbox: mailboxOf(ledger),
@@ -44,7 +48,9 @@ export function sourceTracker({ ledger, id: flow, config }: FlowContext, { user 
         scope: JSON.stringify(membersOf(message.extra)) ?? null,
         deadman: config.options.deadman,
       };
-      if (isOurs(message)) void ledger.commit(() => records.add(post));
+      if (!isOurs(message)) return;
+      void ledger.commit(() => records.add(post));
+      if (Date.now() - noted > SENDING_NOTED_MS) lastSent.save((noted = Date.now())).catch(() => {});
     },
     report: (message, code, text, pump) => {
       const voice = pump === undefined ? own : { leg: [], route: [pump], node: pump, user: pump };
