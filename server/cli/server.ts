@@ -11,6 +11,8 @@ import { configNames } from './selection.ts';
 export interface Selection {
   readonly list: () => readonly string[];
   readonly withPump?: boolean;
+  /** Puts a config that a bundle has brought on the list. */
+  readonly added?: (name: string) => void;
   /** Takes a flow that has come to its end off the list. */
   readonly finished?: (name: string) => void;
   /** Runs once the pump is up, before any flow starts. */
@@ -50,7 +52,10 @@ export function server(call: Invocation, selection?: Selection): Promise<void> {
               return selection?.finished ? selection.finished(name) : node.remove(name);
             });
         };
-        const bundles = new Bundles(node, call.home, () => keeper.reloadNow());
+        const bundles = new Bundles(node, call.home, (added) => {
+          for (const name of added) selection?.added?.(name);
+          return keeper.reloadNow();
+        });
         const keeper: ConfigKeeper = new ConfigKeeper(node, configDir, list, (flow) => {
           stopWhenDone(flow);
           bundles.follow(flow.context.config);

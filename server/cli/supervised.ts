@@ -73,6 +73,7 @@ export async function backgroundNode(call: Invocation, withPump: boolean): Promi
       list: () => enabledFlows(call.home).filter((name) => started.has(name)),
       withPump,
       prepare: () => Promise.resolve(say('up')),
+      added: (name) => started.add(name),
       finished: (name) => started.remove(name),
     },
   );

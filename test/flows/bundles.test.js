@@ -31,6 +31,7 @@ describe('config bundles', { concurrency: 3 }, () => {
       [`${inside}\nbaseDir ${net.dir}/elsewhere`, /does not allow/],
       [`${inside}\njob local false`, /a job line, which this host does not allow/],
       [`${inside}\nCALLBACK ./x.js`, /a callback line/],
+      [`${inside}\ncallback accept.pathreplace\npathReplace bob,eve`, /a pathReplace line/],
       [`${inside}\nrun_work touch x`, /a run_work line/],
       [`${inside}/\${PITCHER_HOME}`, /reads \$\{PITCHER_HOME\}/],
     ]) {
@@ -40,6 +41,17 @@ describe('config bundles', { concurrency: 3 }, () => {
       assert.deepEqual(filesIn(node.configDir), before);
     }
     assert.equal((await fleet.publish({ ...good, 'subscribe/x.conf': `${inside}\njob local true` })).code, 0);
+  });
+
+  test('a background node starts the configs that a bundle adds', async (t) => {
+    const net = new Network(t);
+    const pump = await net.pump();
+    const fleet = await Fleet.start(net, pump);
+    const { home, process } = await fleet.node(pump, 'bob');
+    await process.stop();
+    await home.ok('start');
+    assert.equal((await fleet.publish({ 'subscribe/new.conf': 'directory ${DATA}/new' })).code, 0);
+    assert.equal(await home.ok('stop'), 'subscribe/main: stopped\nsubscribe/new: stopped');
   });
 
   test('publish refuses secrets and trust lines, and keygen keeps its key', async (t) => {

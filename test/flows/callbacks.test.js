@@ -5,8 +5,9 @@ import { describe, test } from 'node:test';
 import { pathToFileURL } from 'node:url';
 import { loadFlowConfig } from '../../src/core/config/load.ts';
 import { describing, nextTime, timeAgo } from '../support/data-server.js';
-import { filesIn, Site, textOf, write } from '../support/pitcher.js';
+import { filesIn, Site, textOf, until, write } from '../support/pitcher.js';
 import { Receiving } from '../support/receiving.js';
+import { Sender } from '../support/source.js';
 
 const onPosix = { skip: process.platform === 'win32' && 'it needs sh and mkfifo' };
 
@@ -179,6 +180,41 @@ describe("sr3's callbacks", { concurrency: 3 }, () => {
     assert.deepEqual([flow.files, flow.onward, flow.web.requests], [[], [], []]);
     await flow.restart(['nodupe_ttl 1h']);
     await flow.until('the real run', () => flow.text('d/a') === 'a');
+  });
+});
+
+describe('at a source', { concurrency: 2 }, () => {
+  test('a sender that watches moves files with delete_source', async (t) => {
+    const site = new Site(t);
+    const home = site.home('home');
+    const lines = [
+      `path ${site.folder('out')}`,
+      `sendTo ${pathToFileURL(site.folder('in')).href}`,
+      'post_on_start on',
+    ];
+    write(site.path('out/d/file'), 'text');
+    home.config('sender/move', ...lines, 'fileAgeMin 0.1', 'delete_source on', 'fileEvents create,modify');
+    await home.start('foreground', 'sender/move');
+    await until('the original to go', () => filesIn(site.path('out')).length === 0);
+    assert.equal(textOf(site.path('in/d/file')), 'text');
+  });
+
+  test('a dry run of a watch or a post sends nothing, and leaves it all to the real run', async (t) => {
+    const source = await Sender.create(t);
+    const { home } = source;
+    source.write('watched');
+    const dry = await source.watch('post_on_start on', 'dry_run on');
+    await dry.logged(/dry run: watched would be announced/);
+    await dry.stop();
+    const file = write(source.site.path('posted'), 'text');
+    home.config('post/out', `post_broker ${source.link}`, 'dry_run on');
+    assert.equal(await home.ok('post', '-c', 'out', '--id', 'k', file), 'announced 0, skipped 1');
+    assert.deepEqual(filesIn(source.stored), []);
+
+    home.config('post/out', `post_broker ${source.link}`);
+    await home.ok('post', '-c', 'out', '--id', 'k', file);
+    await source.watch('post_on_start on');
+    await source.hears('posted', 'watched');
   });
 });
 

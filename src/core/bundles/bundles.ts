@@ -11,7 +11,7 @@ export class Bundles {
   #following: Promise<unknown> | undefined;
 
   /** Must come before the configs are read, since a crash may have left them half changed. */
-  constructor(node: Node, home: Home, reload: () => Promise<void>) {
+  constructor(node: Node, home: Home, reload: (added: readonly string[]) => Promise<void>) {
     new Installed(node.services.ledger, home.configDir).finish();
     this.#open = async () => new (await import('./following.ts')).BundleFollower(node, home, reload);
   }

@@ -2,7 +2,7 @@ import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { formatLink } from '../config/broker-url.ts';
 import type { Broker, FlowConfig } from '../config/flow-config.ts';
-import { flowConfigFromSettings } from '../config/load.ts';
+import { flowConfigFromSettings, listFlowConfigs } from '../config/load.ts';
 import { refusal } from '../errors.ts';
 import type { FlowContext } from '../flow/context.ts';
 import type { Assembly } from '../flow/flow.ts';
@@ -22,12 +22,12 @@ export class BundleFollower {
   readonly #node: Node;
   readonly #home: Home;
   readonly #installed: Installed;
-  readonly #reload: () => Promise<void>;
+  readonly #reload: (added: readonly string[]) => Promise<void>;
   /** By flow name: the link, and the flow's first try to connect. */
   readonly #flows = new Map<string, { link: string; started: Promise<unknown> }>();
 
-  /** `reload` resolves once the node's flows are as their files say. */
-  constructor(node: Node, home: Home, reload: () => Promise<void>) {
+  /** `reload` gets the configs that are new, and resolves once the node's flows are as their files say. */
+  constructor(node: Node, home: Home, reload: (added: readonly string[]) => Promise<void>) {
     this.#node = node;
     this.#home = home;
     this.#installed = new Installed(node.services.ledger, home.configDir);
@@ -73,8 +73,10 @@ export class BundleFollower {
       if (task.message.fileOp || !['delivered', 'already held'].includes(received.outcome)) return received;
       const text = await readFile(placement.path, 'utf8');
       await rm(placement.path);
+      const before = listFlowConfigs(this.#home.configDir);
       const outcome = this.#apply(context, text, task.message.route?.at(-1)?.toLowerCase() ?? '');
-      if (outcome !== 'filtered out') await this.#reload();
+      const added = listFlowConfigs(this.#home.configDir).filter((name) => !before.includes(name));
+      if (outcome !== 'filtered out') await this.#reload(added);
       // Only the version orders bundles, so the path keeps no record.
       return { outcome, states: [] };
     };

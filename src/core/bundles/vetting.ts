@@ -25,8 +25,8 @@ const findOption = optionFinder(flowOptions);
 const NAME = String.raw`\w[\w.-]*`;
 const FILE_NAME = new RegExp(`^(?:(?:${CONFIG_FOLDERS.join('|')})/${NAME}\\.(?:conf|inc)|${NAME}\\.inc)$`);
 const INCLUDE_NAME = new RegExp(`^(?:${NAME}/)?${NAME}\\.inc$`);
-/** These run code, act on other hosts with this one's logins, or follow links out of a folder. */
-const POWERFUL = ['job', 'jobOptions', 'sendTo', 'pollUrl', 'follow_symlinks', 'realpathPost'];
+/** These run code, act on other hosts with this one's logins, or lead out of a folder. */
+const POWERFUL = ['job', 'jobOptions', 'sendTo', 'pollUrl', 'follow_symlinks', 'realpathPost', 'pathReplace'];
 const CALLBACKS = ['callback', 'callback_prepend', 'plugin'];
 const HARMLESS_VARIABLES = ['HOME', 'USER', 'HOSTNAME'];
 
