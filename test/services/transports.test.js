@@ -139,7 +139,7 @@ test('http and https go through the proxy of the environment, except for no_prox
   }
 });
 
-test('a certificate from an unknown authority is refused', async (t) => {
+test('a certificate from an unknown authority is refused, unless tlsRigour is lax', async (t) => {
   const site = new Site(t);
   write(site.path('files/a'), 'text');
   const nginx = await startNginx(site.path('files'), { tls: true });
@@ -149,5 +149,9 @@ test('a certificate from an unknown authority is refused', async (t) => {
   await assert.rejects(
     transportFor(t, site, nginx.tlsUrl, [`${nginx.tlsUrl} ca_file=${site.path('files/a')}`]).read(file),
     /holds no certificate/,
+  );
+  assert.equal(
+    String(await transportFor(t, site, nginx.tlsUrl, [], [['tlsRigour', 'lax']]).read(file)),
+    'text',
   );
 });

@@ -14,6 +14,7 @@ import { FileTransport } from '../../src/core/transport/file.ts';
 import { Gate } from '../../src/core/transport/gate.ts';
 import { HttpTransport } from '../../src/core/transport/http.ts';
 import { PumpTransport } from '../../src/core/transport/pump.ts';
+import { Throttle } from '../../src/core/transport/throttle.ts';
 import { NoRanges } from '../../src/core/transport/transport.ts';
 import { makeCertificate } from '../support/certificates.js';
 import { DataServer } from '../support/data-server.js';
@@ -110,4 +111,21 @@ test('a gate admits in order, and an abort gives up a place in the line', async 
   first.resolve();
   await Promise.all(all);
   assert.deepEqual(ran, ['second', 'third']);
+});
+
+test('a throttle lets no more bytes through than its rate allows', async (t) => {
+  const web = await DataServer.start(t);
+  const throttle = new Throttle(1_000_000);
+  const transport = throttle.slow(httpTransport(t));
+  const [small, large] = [
+    web.offer('small', Buffer.alloc(100_000)),
+    web.offer('large', Buffer.alloc(300_000)),
+  ];
+  const start = performance.now();
+  await Promise.all([
+    transport.read(small),
+    transport.read(small),
+    transport.stream(large, t.signal, Array.fromAsync.bind(Array)),
+  ]);
+  assert.ok(performance.now() - start >= 390);
 });

@@ -1,6 +1,7 @@
 import type { SFTPWrapper } from 'ssh2';
 import { describe, Failure } from '../errors.ts';
 import type { Account } from './servers.ts';
+import { packRequests } from './sftp-packing.ts';
 
 export const STATUS = { endOfFile: 1, missing: 2, denied: 3 } as const;
 
@@ -56,6 +57,7 @@ export class SftpSession {
         client.sftp((error, channel) => (error ? reject(error) : resolve(channel))),
       );
       sftp.on('error', lose).on('end', () => lose());
+      packRequests(sftp);
       return new SftpSession(sftp, account.label, timeoutMs, stop);
     } catch (error) {
       lose();

@@ -80,6 +80,7 @@ export class SftpServer implements FileServer {
     return this.#streamed(this.#downloads, signal, async (session) => {
       using file = await SftpFile.open(session, native(path), 'r');
       const before = await file.stat();
+      if (!Number.isInteger(before.size)) throw new Failure('retry', `the server gives no size for ${path}`);
       const start = range?.offset ?? 0;
       const end = Math.min(start + (range?.size ?? Infinity), before.size);
       const join = async (other: SftpSession): Promise<SftpFile> => {

@@ -57,6 +57,20 @@ function roughState({ size, mtime = 0 }: Listed): string {
   return `about ${size} ${Math.floor(mtime / MINUTE_MS)}`;
 }
 
+function isRough({ kind, rough }: Listed): boolean {
+  return kind === 'file' && rough !== undefined;
+}
+
+/** Old enough, and listed well enough, that asking about it would add nothing. */
+function isHistory({ size, mtime }: Listed, at: number): boolean {
+  return size !== undefined && mtime !== undefined && at - mtime > DAY_MS;
+}
+
+/** Whether a write after the listing could leave the file with the same time. */
+function isFresh({ kind, tag, mtime = 0 }: Listed, at: number): boolean {
+  return kind === 'file' && tag === undefined && mtime > at - TICK_MS && mtime < Date.now() + TICK_MS;
+}
+
 function isUsable({ name }: Listed): boolean {
   return name !== '' && name !== '.' && name !== '..' && !/[/\0]/.test(name) && !isPartialName(name);
 }
@@ -143,7 +157,7 @@ export class FolderPoll {
       if (this.#signal.aborted || this.isSpent) break;
       inFlight.track(
         this.#examine(sighting).then(
-          (isFresh) => (hasFresh ||= isFresh),
+          (fresh) => (hasFresh ||= fresh),
           (error: unknown) => (failure ??= error),
         ),
       );
@@ -176,32 +190,22 @@ export class FolderPoll {
   async #examine({ folder, entry, known, at }: Sighting): Promise<boolean> {
     const { ledger, config } = this.#context;
     const { fileAgeMin, fileAgeMax, fileEvents } = config.options;
-    const file = inside(folder, entry.name);
-    const isRough = entry.kind === 'file' && entry.rough !== undefined;
-    const isHistory = !known && entry.size !== undefined && at - (entry.mtime ?? at) > DAY_MS;
-    const told = isRough && !isHistory ? await this.#transports.for(file).stat?.(file) : undefined;
-    this.#signal.throwIfAborted();
-    // A link to a folder, or to nothing.
-    if (
-      told?.kind === 'folder' ||
-      (!told && entry.rough === '' && entry.kind === 'file' && !/^http/i.test(file.baseUrl))
-    )
+    if (known?.listing === listingOf(entry)) {
+      await ledger.commit(() => this.#records.set(urlOf(folder), { ...known, gone: null }));
       return false;
-    const exact = told ? { ...told, size: told.size ?? entry.size } : entry;
-    const isEstimate = isRough && !told;
+    }
+    const file = inside(folder, entry.name);
+    const exact = await this.#exactly(file, entry, known === undefined && isHistory(entry, at));
+    this.#signal.throwIfAborted();
+    if (!exact) return false;
     const age = exact.kind === 'file' && exact.mtime !== undefined ? at - exact.mtime : undefined;
     if (age !== undefined && fileAgeMin > TICK_MS && age < fileAgeMin && age > -DAY_MS) return false;
-    if (
-      age !== undefined &&
-      exact.tag === undefined &&
-      age < TICK_MS &&
-      exact.mtime !== undefined &&
-      exact.mtime < Date.now() + TICK_MS
-    )
-      return true;
+    if (isFresh(exact, at)) return true;
 
+    const isEstimate = isRough(exact);
     const state = isEstimate ? roughState(exact) : listingOf(exact);
-    const isSettled = !isRough || (entry.rough !== '' && (isEstimate || (age ?? Infinity) > SETTLED_MS));
+    const isSettled =
+      !isRough(entry) || (entry.rough !== '' && (isEstimate || (age ?? Infinity) > SETTLED_MS));
     const row = {
       name: entry.name,
       listing: `${isSettled ? '' : '?'}${listingOf(entry)}`,
@@ -224,6 +228,16 @@ export class FolderPoll {
       });
     }
     return false;
+  }
+
+  /** The entry with all that the server will tell of it; nothing for a link to a folder, or to nothing. */
+  async #exactly(file: Folder, entry: Listed, willDo: boolean): Promise<Listed | undefined> {
+    if (!isRough(entry) || willDo) return entry;
+    const told = await this.#transports.for(file).stat?.(file);
+    // A web server may refuse HEAD and still give the file.
+    if (!told) return entry.rough !== '' || /^http/i.test(file.baseUrl) ? entry : undefined;
+    if (told.kind === 'folder') return undefined;
+    return { ...told, size: told.size ?? entry.size, mtime: told.mtime ?? entry.mtime };
   }
 
   /** The rules see the URL that will be announced, unless the flow fetches the file itself. */
