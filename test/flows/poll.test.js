@@ -10,7 +10,7 @@ import { arrives, overhear } from '../support/source.js';
 
 pollConformance('a local folder', (_, site) => ({
   folder: site.folder('share/data'),
-  lines: [`pollUrl ${pathToFileURL(site.path('share'))}`, 'path data'],
+  lines: [`pollUrl ${pathToFileURL(site.path('share')).href}`, 'path data'],
 }));
 
 const page = (...names) =>
@@ -75,7 +75,7 @@ test('a poll passes over files by age, mode and depth, follows links to files, a
   const filters = ['fileAgeMin 1h', 'permDefault 644', 'recursive off', 'fileEvents create'];
   home.config(
     'poll/p',
-    `pollUrl ${pathToFileURL(share)}`,
+    `pollUrl ${pathToFileURL(share).href}`,
     ...filters,
     'download on',
     `directory ${site.path('in')}`,

@@ -26,7 +26,7 @@ test('a watching sender names files from baseDir, and places them by its rules',
   ];
   await watchAndSend(
     site,
-    `sendTo ${pathToFileURL(site.path('share'))}`,
+    `sendTo ${pathToFileURL(site.path('share')).href}`,
     `baseDir ${site.path('out')}`,
     ...rules,
   );
@@ -69,7 +69,7 @@ test('a sender with no baseDir passes on what a pump holds, and announces where 
   home.config(
     'sender/out',
     `broker ${await near.link('bob', 'subscriber')}`,
-    `sendTo ${pathToFileURL(share)}`,
+    `sendTo ${pathToFileURL(share).href}`,
     `post_broker ${await far.link('carol', 'source', '--allow', web.url)}`,
     `post_baseUrl ${web.url}`,
   );

@@ -23,7 +23,7 @@ for (const [component, lines, cause] of [
   ['poll', [`${POLL_URL}?format=csv`, POST_BROKER], /takes no query/],
   ['poll', [POLL_URL, POST_BROKER, 'timezone Mars/Olympus'], /x.conf:3: timezone takes a time zone/],
 ]) {
-  test(`a ${component} with "${lines.at(-1)}" is refused: ${cause.source}`, () => {
+  test(`a ${String(component)} with "${lines.at(-1)}" is refused: ${cause.source}`, () => {
     assert.throws(() => loadLines(component, lines), { message: cause });
   });
 }
