@@ -112,6 +112,11 @@ function checkSender(draft: Draft, options: Options, problem: (option: string, c
       'broker',
       'a sender flow needs a broker line, naming where to read announcements, or a path line, naming a folder to watch',
     );
+  if (!isWatching && options.baseDir === undefined && brokers.broker && brokers.broker.scheme !== 'pitcher')
+    draft.findings.notice(
+      draft.places.get('sendTo') ?? '',
+      'with no baseDir, files are fetched from their announced URL; sr3 would read /relPath on this host',
+    );
   if (isWatching && draft.places.has('subtopic'))
     problem('path', 'a sender watches a path or reads a queue, not both');
   if (isWatching && options.sleep < 0)
