@@ -9,13 +9,16 @@ import { describe } from '../../src/core/errors.ts';
 import type { Services } from '../../src/core/flow/context.ts';
 import type { Home } from '../../src/core/home.ts';
 import { arrivalsWanted } from '../../src/core/ledger/arrivals.ts';
+import { Marks } from '../../src/core/node/marks.ts';
 import { readStatus } from '../../src/core/node/status.ts';
 import { Catalogue } from './catalogue.ts';
 import { Drops } from './drops.ts';
 import { Folders } from './folders.ts';
 import { brokerOfLink, factsOf, greet } from './greeting.ts';
 import { History } from './history.ts';
+import { importSr3 } from './importing.ts';
 import { Joining } from './joining.ts';
+import { leave } from './leaving.ts';
 import { exportLog } from './log-export.ts';
 import type { KeepLogin } from './logins.ts';
 import { mend, type MendingParts, sendAgain } from './mending.ts';
@@ -132,7 +135,7 @@ export class Engine {
         await restart();
         await joining.join({ link: await joining.trialLink(), folder, receive: true }, true).then(restart);
       }),
-      importSr3: () => [],
+      importSr3: changing(({ from }) => importSr3(home, from)),
       renewLogin: changing((input) => this.#renew(input)),
       send: changing((input) => this.#send(input)),
       sendAgain: changing(({ number }) => sendAgain(mending, [history.post(number)])),
@@ -148,7 +151,12 @@ export class Engine {
       },
       saveFolder: changing((input) => folders.save(input)),
       saveConfigText: changing((input) => folders.saveText(input)),
-      removeFolder: changing(({ name }) => folders.remove(name)),
+      switchFolder: changing((input) => folders.switch(input)),
+      removeFolder: changing(async ({ name }) => {
+        const { config } = this.#catalogue.entry(name);
+        folders.remove(name);
+        if (config) await leave(services, config);
+      }),
       subfolders: ({ of }) => subfolders(of),
       mend: changing(async ({ problem, remedy }) => {
         const found = (await this.#snapshot()).problems.find(({ id }) => id === problem);
@@ -242,6 +250,7 @@ export class Engine {
         statuses,
         entries,
         connections: this.#catalogue.connections(entries),
+        disabled: new Marks(this.#home.stateDir, 'disabled').list(),
         ledger,
         history: this.#history,
         drops: this.#drops,

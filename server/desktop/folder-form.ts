@@ -1,10 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Audience, FolderForm } from '../../src/contract/requests.ts';
 import { ConfigText, type Statement } from '../../src/core/config/config-text.ts';
+import { readSettingsFile } from '../../src/core/config/files.ts';
 import type { Entry } from './catalogue.ts';
 import { regexOf, ruleOf } from './filter-rules.ts';
 
 const RULES = ['accept', 'reject'];
+const SCOPE = ['to', 'readers'];
 /** A rule takes these from the lines above it. */
 const SHAPING = ['directory', 'strip', 'flatten', 'filename', 'include'];
 const OPTIONS = {
@@ -29,16 +31,17 @@ export function formOf({ config, direction, broker }: Entry, source: string): Fo
   const text = new ConfigText(source);
   const options = text.statements().map(([option]) => option);
   const [rules, folders] = [text.statements(...RULES), text.statements(OPTIONS[direction].folder)];
-  const named = (option: string): string[] =>
-    text.statements(option).flatMap(([, ...words]) => words.join(',').split(',').filter(Boolean));
+  const { to, readers } = config.options;
   const fits =
     folders.length === 1 &&
     text.statements(OPTIONS[direction].broker).length === 1 &&
     rules.length === config.rules.length &&
     rules.every((rule) => rule.length === 2) &&
-    text.statements('to').length < 2 &&
-    text.statements('readers').length < 2 &&
-    !isBetween(options, [...SHAPING, 'to', 'readers', 'job'], RULES) &&
+    // Restrictions add up, so the form could not lift one that another file sets.
+    config.files
+      .slice(1)
+      .every((file) => new ConfigText(readSettingsFile(file)).statements(...SCOPE).length === 0) &&
+    !isBetween(options, [...SHAPING, 'job'], RULES) &&
     !isBetween(options, ['exchange', 'topicPrefix', 'include'], ['subtopic']);
   if (!fits) return undefined;
   return {
@@ -49,7 +52,7 @@ export function formOf({ config, direction, broker }: Entry, source: string): Fo
     acceptUnmatched: config.options.acceptUnmatched,
     mirror: config.options.mirror,
     subtopics: text.statements('subtopic').map(([, pattern = '']) => pattern),
-    audience: { to: named('to'), readers: named('readers') },
+    audience: { to: [...to], readers: [...readers] },
   };
 }
 
@@ -78,7 +81,7 @@ export function applyForm(
   edit('folder', [folder], () => [[folder, form.folder]]);
   if (!before && form.direction === 'send') text.replace(['post_on_start'], [['post_on_start', 'on']]);
   edit('mirror', ['mirror'], () => [['mirror', flag(form.mirror)]]);
-  edit('audience', ['to', 'readers'], () => audienceStatements(form.audience));
+  edit('audience', SCOPE, () => audienceStatements(form.audience));
   edit(
     'rules',
     RULES,

@@ -9,6 +9,7 @@ import type { FlowConfig } from '../../src/core/config/flow-config.ts';
 import { loadFlowConfig } from '../../src/core/config/load.ts';
 import { describe } from '../../src/core/errors.ts';
 import type { Home } from '../../src/core/home.ts';
+import { Marks } from '../../src/core/node/marks.ts';
 import { type Catalogue, entryOf } from './catalogue.ts';
 import { applyForm, formOf } from './folder-form.ts';
 import { workingAddress } from './logins.ts';
@@ -94,10 +95,15 @@ export class Folders {
     this.#catalogue.forget();
   }
 
+  switch({ name, on }: Input<'switchFolder'>): void {
+    new Marks(this.#home.stateDir, 'disabled')[on ? 'remove' : 'add'](this.#catalogue.entry(name).name);
+  }
+
   /** The file is kept under another name, since it may be someone's own work. */
   remove(name: string): void {
     const file = this.#catalogue.fileOf(this.#catalogue.entry(name).name);
     renameSync(file, `${file}.removed-${Date.now()}`);
+    new Marks(this.#home.stateDir, 'disabled').remove(name);
   }
 
   #refuseChanged(existing: Input<'saveFolder'>['existing']): void {

@@ -1,4 +1,3 @@
-import { join } from 'node:path';
 import { homedir } from 'node:os';
 import type { Settings } from '../../src/contract/requests.ts';
 import {
@@ -8,15 +7,17 @@ import {
   type Overall,
   type Snapshot,
   type Traffic,
+  type Transfer,
 } from '../../src/contract/views.ts';
 import type { FlowStatus } from '../../src/core/node/status.ts';
+import { usualFolders } from '../cli/import.ts';
 import type { Entry } from './catalogue.ts';
+import { Meter } from './meter.ts';
 import { suggestedFolder } from './places.ts';
 import { type Evidence, findProblems, namesOf, OF_FLOWS } from './problems.ts';
 
 const RECENT = 12;
 const TRANSFERS_MAX = 6;
-const BUSY_FOR_MS = 1500;
 const UNTRIED = `SELECT 1 FROM duties WHERE ${OF_FLOWS} AND due NOT NULL AND attempts = 0`;
 
 const STATES: Record<FlowStatus['state'], Folder['state']> = {
@@ -40,30 +41,25 @@ export interface Circumstances {
 function folderOf(
   { name, config, direction, folders, broker }: Entry,
   status: FlowStatus | undefined,
+  disabled: readonly string[],
 ): Folder {
   const { state = 'stopped' } = status ?? {};
-  const { to = [], readers = [] } = (config?.options ?? {}) as {
-    to?: readonly string[];
-    readers?: readonly string[];
-  };
+  const { to = [], readers = [] } = config?.options ?? {};
   return {
     name,
     direction,
     path: folders[0],
     connection: broker?.label,
     state: !config ? 'failed' : STATES[state],
+    isOn: !disabled.includes(name),
     filters: config?.rules.length ?? 0,
     isRestricted: to.length + readers.length > 0,
   };
 }
 
-function total(statuses: readonly FlowStatus[], figure: (status: FlowStatus) => number | undefined): number {
-  return statuses.reduce((sum, status) => sum + (figure(status) ?? 0), 0);
-}
-
 /** Sums up the node for the window and the tray. */
 export class Overview {
-  #moved = { files: 0, at: -Infinity };
+  readonly #meters = { send: new Meter('announced'), receive: new Meter('delivered') };
 
   of(evidence: Evidence, { version, settings, isPaused, isAttached }: Circumstances): Snapshot {
     const { statuses, entries, connections, ledger, history, drops } = evidence;
@@ -74,21 +70,22 @@ export class Overview {
       statuses,
       (status) => directionOf(status) ?? 'neither',
     );
-    const transfers = [] as Snapshot['transfers'][number][];
-    const files =
-      total(send, ({ counts }) => counts?.announced) + total(receive, ({ counts }) => counts?.delivered);
-    if (files !== this.#moved.files)
-      this.#moved = { files, at: files > this.#moved.files ? performance.now() : -Infinity };
-    const isMoving = transfers.length > 0 || performance.now() - this.#moved.at < BUSY_FOR_MS;
-
-    // Rates are averages, which would linger after the last file.
-    const trafficOf = (own: readonly FlowStatus[], unposted: number): Traffic => ({
-      bytesPerSecond: isMoving ? total(own, ({ rates }) => rates?.bytesPerSecond) : 0,
-      filesPerSecond: isMoving ? total(own, ({ rates }) => rates?.filesPerSecond) : 0,
-      waiting: unposted + total(own, ({ waiting, unsent }) => waiting + unsent),
+    const transfers = [...send, ...receive]
+      .flatMap((status) => status.transfers ?? [])
+      .map(({ direction, relPath, bytes, size, bytesPerSecond }): Transfer => ({
+        direction: direction === 'sending' ? 'send' : 'receive',
+        relPath,
+        done: bytes,
+        size,
+        bytesPerSecond,
+      }));
+    const trafficOf = (direction: Direction, own: readonly FlowStatus[], unposted = 0): Traffic => ({
+      ...this.#meters[direction].read(own),
+      waiting: own.reduce((sum, { waiting, unsent }) => sum + waiting + unsent, unposted),
     });
     const unposted = drops.pending.reduce((sum, { paths, failure }) => sum + (failure ? 0 : paths.length), 0);
-    const traffic = { send: trafficOf(send, unposted), receive: trafficOf(receive, 0) };
+    const traffic = { send: trafficOf('send', send, unposted), receive: trafficOf('receive', receive) };
+    const isMoving = transfers.length > 0 || traffic.send.filesPerSecond + traffic.receive.filesPerSecond > 0;
     const running = statuses.filter(({ state, waiting }) => state === 'running' && waiting > 0);
     const problems = findProblems(evidence);
     const ranking: [Overall, boolean][] = [
@@ -110,13 +107,14 @@ export class Overview {
       suggested: {
         home: homedir(),
         folder: suggestedFolder(entries.flatMap(({ folders }) => folders)),
-        sr3: join(homedir(), '.config', 'sr3'),
+        sr3: usualFolders().config,
       },
       connections,
       folders: entries.map((entry) =>
         folderOf(
           entry,
           statuses.find(({ name }) => name === entry.name),
+          evidence.disabled,
         ),
       ),
       traffic,

@@ -31,6 +31,7 @@ export interface Evidence {
   readonly statuses: readonly FlowStatus[];
   readonly entries: readonly Entry[];
   readonly connections: readonly Connection[];
+  readonly disabled: readonly string[];
   readonly ledger: Ledger;
   readonly history: History;
   readonly drops: Drops;
@@ -48,7 +49,7 @@ function problem(
 
 function ofFlow(
   { name, state, reason = '', waiting }: FlowStatus,
-  { entries, connections, drops }: Evidence,
+  { entries, connections, disabled, drops }: Evidence,
 ): Problem | undefined {
   const entry = entries.find((each) => each.name === name);
   const about = (kind: ProblemKind, connection: string, cause: string): Problem =>
@@ -60,6 +61,7 @@ function ofFlow(
       [cause],
       { connection },
     );
+  if (disabled.includes(name)) return undefined;
   if (name === 'pump') return state === 'failed' ? problem('pump', name, [reason]) : undefined;
 
   const mistake = entry?.trouble ?? (state === 'failed' ? reason : undefined);

@@ -68,6 +68,7 @@ export const ENGINE_REQUESTS = {
   previewFolder: z.strictObject({ name: name.optional(), form: folderForm, sample: line }),
   saveFolder: z.strictObject({ existing: existing.optional(), form: folderForm }),
   saveConfigText: z.strictObject({ existing, text: z.string().max(2 ** 20) }),
+  switchFolder: z.strictObject({ name, on: z.boolean() }),
   removeFolder: z.strictObject({ name }),
   subfolders: z.strictObject({ of: line }),
   mend: z.strictObject({ problem: line, remedy: z.enum(['retry', 'dismiss', 'create']) }),

@@ -22,6 +22,7 @@ export interface Folder {
   readonly path: string | undefined;
   readonly connection: string | undefined;
   readonly state: 'running' | 'offline' | 'held' | 'failed' | 'stopped';
+  readonly isOn: boolean;
   readonly filters: number;
   readonly isRestricted: boolean;
 }

@@ -91,7 +91,7 @@ test('every screen passes an accessibility scan, in light and dark', async (t) =
   );
   await page.getByLabel('Only some people').check();
   await inspect(page, 'send');
-  await page.getByLabel('Everyone').check();
+  await page.getByLabel('Anyone').check();
   await confirmSend(page);
   await row(page, 'buoy_44150', 'Delivered').waitFor();
   await row(page, 'sounding_YOW', 'Delivered').waitFor();

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { after } from 'node:test';
 import { launchChromium } from '../support/chromium.js';
+import { Site, textOf, until } from '../support/pitcher.js';
 
 let browser;
 after(async () => (await browser)?.close());
@@ -81,4 +82,27 @@ export async function drop(page, files, hovering = async () => {}) {
 export async function confirmSend(page) {
   await page.getByRole('dialog').getByRole('button', { name: 'Send', exact: true }).click();
   await page.getByRole('dialog').waitFor({ state: 'detached' });
+}
+
+/** Alice's window, connected to a pump at which Bob receives. */
+export async function alice(t, via = (link) => link) {
+  const site = new Site(t);
+  const pump = await site.pump();
+  const bob = site.home('bob');
+  bob.config(
+    'subscribe/all',
+    `broker ${await pump.link('bob', 'subscriber')}`,
+    `directory ${site.path('bob/in')}`,
+    'mirror on',
+  );
+  const link = await via(await pump.link('alice', 'source'), pump);
+  const home = site.home('laptop');
+  const [window, receiving] = await Promise.all([
+    openWindow(t, home),
+    bob.start('foreground', 'subscribe/all'),
+  ]);
+  await connect(window.page, link, site.path('Pitcher'));
+  const arrives = (name, content) =>
+    until(`${name} at Bob's`, () => textOf(site.path('bob/in/alice', name)) === content);
+  return { site, pump, bob, home, link, receiving, arrives, ...window };
 }

@@ -8,30 +8,7 @@ import { test } from 'node:test';
 import { Ledger } from '../../src/core/ledger/ledger.ts';
 import { filesIn, Site, textOf, until, write } from '../support/pitcher.js';
 import { startProxy } from '../support/proxy.js';
-import { confirmSend, connect, drop, goTo, heading, openWindow, press, row } from './window.js';
-
-/** Alice's window, connected to a pump at which Bob receives. */
-async function alice(t, via = (link) => link) {
-  const site = new Site(t);
-  const pump = await site.pump();
-  const bob = site.home('bob');
-  bob.config(
-    'subscribe/all',
-    `broker ${await pump.link('bob', 'subscriber')}`,
-    `directory ${site.path('bob/in')}`,
-    'mirror on',
-  );
-  const link = await via(await pump.link('alice', 'source'), pump);
-  const home = site.home('laptop');
-  const [window, receiving] = await Promise.all([
-    openWindow(t, home),
-    bob.start('foreground', 'subscribe/all'),
-  ]);
-  await connect(window.page, link, site.path('Pitcher'));
-  const arrives = (name, content) =>
-    until(`${name} at Bob's`, () => textOf(site.path('bob/in/alice', name)) === content);
-  return { site, pump, bob, home, link, receiving, arrives, ...window };
-}
+import { alice, confirmSend, drop, goTo, heading, openWindow, press, row } from './window.js';
 
 test('a pasted link, a drop and a watched folder deliver files, whose names stay text', async (t) => {
   // As an e-mail would wrap it.
@@ -291,6 +268,10 @@ test('forms edit a hand-written config around its comments, while a server runs 
   await press(page, 'Remove');
   await row(page, 'incoming').waitFor({ state: 'detached' });
   assert.equal(textOf(site.path('incoming/alice/round.nc')), 'trip');
+  await page.getByRole('dialog').waitFor({ state: 'detached' });
+  write(site.path('data/last.nc'), 'nobody waits for it');
+  await goTo(page, 'Activity');
+  await row(page, 'last.nc', 'Delivered', 'No subscriber').waitFor();
 });
 
 test('a trial on one computer follows its pump to another port, and lists a long history', async (t) => {

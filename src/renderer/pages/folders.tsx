@@ -3,6 +3,7 @@ import type { Folder, Snapshot } from '../../contract/views.ts';
 import { lastName } from '../../words/names.ts';
 import { pathText } from '../figures.ts';
 import { bridge, call } from '../host.ts';
+import { FolderSwitch } from '../parts/folder-switch.tsx';
 import { Icon, Tile, type Tone } from '../parts/icon.tsx';
 import { dialog, setup, words } from '../state.ts';
 
@@ -60,6 +61,7 @@ function FolderCard({ folder, now }: { folder: Folder; now: Snapshot }): JSX.Ele
       <button aria-label={`${say.edit}: ${title}`} onClick={() => (dialog.value = { kind: 'folder', name })}>
         {say.edit}
       </button>
+      <FolderSwitch name={name} title={title} now={now} />
     </li>
   );
 }

@@ -1,8 +1,10 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { Fault } from '../../contract/contract.ts';
 import type { Imported, LinkFacts, Snapshot } from '../../contract/views.ts';
 import { useAction } from '../asking.ts';
 import { bridge, call } from '../host.ts';
+import { FolderSwitch } from '../parts/folder-switch.tsx';
 import { Field, FaultNote, FolderField, Form, Switch } from '../parts/form.tsx';
 import { Icon, Logo, Tile } from '../parts/icon.tsx';
 import { page, refresh, setup, words } from '../state.ts';
@@ -106,10 +108,15 @@ function Start({ now, go, offered }: StepProps & { offered: string | undefined }
 }
 
 /** Nothing has been sent to the pump before this is confirmed. */
-function Confirm({ go, link, facts }: StepProps & { link: string; facts: LinkFacts }): JSX.Element {
+function Confirm({ now, go, link, facts }: StepProps & { link: string; facts: LinkFacts }): JSX.Element {
   const say = words.value.welcome;
   const { host, port, user, security, fingerprint, known } = facts;
+  const action = useAction();
+  // Behind a proxy, a first run could otherwise never reach the settings.
+  const [proxy, setProxy] = useState<string>();
+  const isUnreachable = action.fault instanceof Fault && action.fault.kind === 'unreachable';
   const connect = async (): Promise<void> => {
+    if (proxy !== undefined) await call('changeSettings', { proxy: proxy.trim() });
     if (known === undefined) return go({ name: 'folder', link, ...(await call('greet', { link })) });
     await call('renewLogin', { connection: known, login: link });
     await finish();
@@ -119,7 +126,7 @@ function Confirm({ go, link, facts }: StepProps & { link: string; facts: LinkFac
       title={say.confirm}
       lead={known === undefined ? say.confirmHint : `${say.confirmHint} ${say.renewHint}`}
     >
-      <Form action={useAction()} submit={say.connect} onSubmit={connect} others={<Back go={go} />}>
+      <Form action={action} submit={say.connect} onSubmit={connect} others={<Back go={go} />}>
         <dl class="card">
           <dt>{say.server}</dt>
           <dd>
@@ -138,6 +145,14 @@ function Confirm({ go, link, facts }: StepProps & { link: string; facts: LinkFac
             </>
           )}
         </dl>
+        {(isUnreachable || proxy !== undefined) && security !== 'loopback' && (
+          <Field
+            label={words.value.settings.proxy}
+            hint={words.value.settings.proxyHint}
+            value={proxy ?? now.settings.proxy}
+            onChange={setProxy}
+          />
+        )}
       </Form>
     </Card>
   );
@@ -234,10 +249,10 @@ function Import({ now, go }: StepProps): JSX.Element {
   );
 }
 
-function ImportResult({ configs }: { configs: readonly Imported[] }): JSX.Element {
+function ImportResult({ configs, now }: { now: Snapshot; configs: readonly Imported[] }): JSX.Element {
   const say = words.value.welcome;
   return (
-    <Card title={say.imported}>
+    <Card title={say.imported} lead={say.importedHint}>
       <Form action={useAction()} submit={say.done} onSubmit={finish}>
         <ul class="card options">
           {configs.map(({ name, runs, notes }) => (
@@ -250,7 +265,11 @@ function ImportResult({ configs }: { configs: readonly Imported[] }): JSX.Elemen
                   </p>
                 ))}
               </div>
-              <span class={`badge ${runs ? 'good' : 'warn'}`}>{runs ? say.ready : say.needsWork}</span>
+              {runs ? (
+                <FolderSwitch name={name} title={name} now={now} />
+              ) : (
+                <span class="badge warn">{say.needsWork}</span>
+              )}
             </li>
           ))}
         </ul>
@@ -277,7 +296,7 @@ export function Setup({ now, offered }: { now: Snapshot; offered: string | undef
       case 'import':
         return <Import now={now} go={go} />;
       case 'imported':
-        return <ImportResult configs={step.configs} />;
+        return <ImportResult now={now} configs={step.configs} />;
     }
   };
   return <main class="setup">{shown()}</main>;

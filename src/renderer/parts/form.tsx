@@ -154,15 +154,17 @@ export function Segments<Value extends string>({
 
 export function Switch(props: {
   label: string;
+  isBare?: boolean;
   checked: boolean;
   onChange: (on: boolean) => void;
 }): JSX.Element {
   return (
     <label class="switch">
-      <span>{props.label}</span>
+      {!props.isBare && <span>{props.label}</span>}
       <input
         type="checkbox"
         role="switch"
+        aria-label={props.label}
         checked={props.checked}
         onChange={(event) => props.onChange(event.currentTarget.checked)}
       />
