@@ -66,13 +66,14 @@ export function upstream(
     bindings: BETWEEN_PUMPS.map((pattern) => ({ exchange: PUBLIC_EXCHANGE, pattern })),
     queueTemplate: `q_${broker.user}.pump.${hub.config.name}`,
   };
-  const take = ({ message }: Task): Promise<void> => {
+  const take = async ({ message }: Task): Promise<void> => {
     // Others than the pump may publish on its RabbitMQ.
     const pump = hello?.pump ?? broker.host;
     const traced = message.route?.length
       ? message
       : { ...message, origin: `${message.source ?? broker.user}@${pump}`, route: [pump] };
-    return hub.intake.relay(intake, traced, address);
+    await hub.intake.relay(intake, traced, address);
+    context.activity.brought(message);
   };
   return {
     place: () => undefined,

@@ -92,6 +92,27 @@ describe('a network that changes', { concurrency: 3 }, () => {
     assert.deepEqual(filesIn(inbox), ['alice/queued', 'alice/unsent']);
   });
 
+  test('an upstream that moves still gets the reports that waited, and its flow shows what it brought', async (t) => {
+    const net = new Network(t);
+    const [hub, port] = await Promise.all([net.pump(), freePort()]);
+    const far = await net.below('far', [hub]);
+    const [alice, bob] = await Promise.all([net.source(hub, 'alice'), net.subscriber(far, 'bob')]);
+    await bob.process.stop();
+    await alice.post(alice.file('a'));
+    await until('its count', async () => (await far.home.status('upstream')).counts.delivered === 1);
+    await hub.process.stop();
+    await bob.restart();
+    await until('the file', () => bob.files().length === 1);
+    await far.process.stop();
+
+    for (const pump of [hub, far]) {
+      replacePort(pump, hub.port, port);
+      await pump.restart();
+    }
+    alice.configure(alice.link.replace(`:${hub.port}`, `:${port}`));
+    assertHas(await alice.traced('alice/a', 'delivered'), '201 bob hub>far');
+  });
+
   test('a source that only ever posts takes its reports and prunes its ledger', async (t) => {
     const net = new Network(t);
     const alice = await net.source(await net.pump(), 'alice');

@@ -31,7 +31,7 @@ describe('a trace tells the truth', { concurrency: 3 }, () => {
     assert.match((await alice.home.run('repost', '--failed', 'alice/typo')).stderr, /no file sent from here/);
   });
 
-  test('a watch reports a file that is gone, and still sends it if it returns', async (t) => {
+  test('a watch reports a file that is gone and sends it if it returns; a rewrite is no failure', async (t) => {
     const net = new Network(t);
     const pump = await net.pump();
     const alice = await net.source(pump, 'alice');
@@ -40,12 +40,18 @@ describe('a trace tells the truth', { concurrency: 3 }, () => {
     await pump.process.stop();
     await watch.logged(/offline/);
     const path = alice.file('a');
-    await until('its record', async () => (await alice.traces()).length === 1);
+    alice.file('b');
+    await until('their records', async () => (await alice.traces()).length === 2);
+    await watch.stop();
     rmSync(path);
+    alice.file('b', 'rewritten');
     await pump.restart();
+    await alice.home.start('foreground', 'watch/out');
     assert.match((await alice.traced(path, 'failed')).events[0].message, /gone before it was uploaded/);
     alice.file('a');
     await alice.traced(path, 'delivered');
+    await until('the rewritten file', () => textOf(join(pump.tree, 'alice/b')) === 'rewritten');
+    assert.equal((await alice.home.status('watch/out')).counts.failed, 0);
   });
 
   test("a refusal is in the pump's name, and stays a failure when a re-post is refused too", async (t) => {

@@ -65,6 +65,12 @@ export class Activity {
     this.onDelivered?.(message, path);
   }
 
+  /** Counts a file that this flow brought, and that another stores and logs. */
+  brought(message: Announcement): void {
+    this.counts.bytes += message.size ?? 0;
+    this.#count('delivered', message);
+  }
+
   announced(message: Announcement): void {
     if (!this.#downloads) this.counts.bytes += message.size ?? 0;
     this.#done('announced', message, message.relPath);
@@ -109,14 +115,18 @@ export class Activity {
     this.#lines.clear();
   };
 
-  #done(what: 'delivered' | 'announced', { pubTime }: Announcement, path: string): void {
+  #done(what: 'delivered' | 'announced', message: Announcement, path: string): void {
+    this.#count(what, message);
+    if (this.#successes) this.#line('info', what, path);
+  }
+
+  #count(what: 'delivered' | 'announced', { pubTime }: Announcement): void {
     const now = performance.now();
     if (now - (this.#samples.at(-1)?.at ?? -Infinity) >= 1000) {
       this.#samples = [...this.#samples.filter(({ at }) => now - at <= RATE_MS), this.#sample(now)];
     }
     this.counts[what]++;
     this.#latest = { at: Date.now(), pubTime };
-    if (this.#successes) this.#line('info', what, path);
   }
 
   #sample(at: number): Sample {

@@ -139,7 +139,10 @@ export class Backlog {
       // What was superseded is not worth another try, even by hand.
       const isMoot = codeOf(failure) === REPORT.superseded;
       await ledger.commit(() => (isMoot ? this.records.remove(id) : this.records.reschedule(id, schedule)));
-      this.#tell(duty, schedule);
+      // After a single pass no newer version follows, so there it is a failure.
+      if (isMoot && this.#context.config.options.sleep >= 0)
+        this.#context.activity.skipped(duty.message.relPath, failure.message);
+      else this.#tell(duty, schedule);
       return;
     }
     await ledger.commit(() => this.records.remove(id));
