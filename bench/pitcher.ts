@@ -25,7 +25,10 @@ export async function runPitcher(home: string, args: readonly string[]): Promise
 }
 
 /** Starts a command that keeps running, and returns at its `ready` line. */
-export async function startPitcher(home: string, args: readonly string[]): Promise<Running> {
+export async function startPitcher(
+  home: string,
+  args: readonly string[],
+): Promise<Running & { readyLine: string }> {
   // setpriv has the kernel end it when the bench ends, however that happens.
   const child = spawn('setpriv', ['--pdeathsig=KILL', process.execPath, CLI, ...args], settings(home));
   const ended = once(child, 'close');
@@ -36,14 +39,15 @@ export async function startPitcher(home: string, args: readonly string[]): Promi
       throw new Error(`pitcher ${args[0]} ended:\n${errors}`);
   };
   const lines = createInterface(child.stdout);
-  const ready = new Promise<void>((resolve) => {
-    lines.on('line', (line) => line.startsWith('ready') && resolve());
+  const ready = new Promise<string>((resolve) => {
+    lines.on('line', (line) => line.startsWith('ready') && resolve(line));
   });
   await Promise.race([ready, ended]);
   lines.close();
   child.stdout.resume();
   check();
   return {
+    readyLine: await ready,
     pids: [Number(child.pid)],
     check,
     async [Symbol.asyncDispose]() {

@@ -20,6 +20,7 @@ import { sftpLarge, sftpLoopback, sftpSmall } from './workloads/sftp.ts';
 import { shovel } from './workloads/shovel.ts';
 import { trace } from './workloads/trace.ts';
 import { tree } from './workloads/tree.ts';
+import { window } from './workloads/window.ts';
 
 const WORKLOADS: Record<string, (rig: Rig) => Promise<Row[]>> = {
   drain,
@@ -40,6 +41,7 @@ const WORKLOADS: Record<string, (rig: Rig) => Promise<Row[]>> = {
   trace,
   jobs,
   bundles,
+  window,
 };
 const NAMES = Object.keys(WORKLOADS);
 
