@@ -42,7 +42,7 @@ for (const name of examples) {
     assert.equal(message.fileOp?.kind, rel === 'deletion' ? 'remove' : undefined);
 
     const again = validFeature(fromV03(toV03(message)));
-    const gist = ({ content: _, integrity, ...others }) => ({ ...others, method: integrity?.method });
+    const gist = ({ integrity, ...others }) => ({ ...others, content: undefined, method: integrity?.method });
     assert.deepEqual([again.links[0].href, again.links[0].rel, again.geometry], [href, rel, geometry]);
     assert.deepEqual(gist(again.properties), gist(properties));
   });
