@@ -3,7 +3,7 @@ import { existsSync, rmSync, symlinkSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import { ODD_NAMES } from '../support/job-recorder.js';
 import { JobSite } from '../support/job-site.js';
-import { until, write } from '../support/pitcher.js';
+import { filesIn, until, write } from '../support/pitcher.js';
 import { StandInCluster } from '../support/stand-in-cluster.js';
 
 function onCluster(t, scheduler, ...lines) {
@@ -143,6 +143,20 @@ describe('pitcher jobs', { concurrency: 4 }, () => {
     assert.match(stderr, /It is recorded/);
     mend();
     assert.equal(await site.submit('k', file), '101.head');
+  });
+
+  test('a submission that outlives a killed command is used, and leaves no file', async (t) => {
+    const { site, cluster, file } = onCluster(t, 'lsf');
+    site.env.TMPDIR = site.folder('temporary');
+    const resume = cluster.set('hang-after-submit');
+    const submit = site.spawn('jobs', 'submit', '--id', 'k', site.flow, file);
+    await until('the job', () => cluster.jobs.length > 0);
+    await submit.kill();
+    assert.equal(filesIn(site.env.TMPDIR).length, 1);
+    resume();
+    await until('its script to go', () => filesIn(site.env.TMPDIR).length === 0);
+    assert.deepEqual([await site.submit('k', file), cluster.jobs.length], ['101', 1]);
+    await site.recorder.until(1);
   });
 
   test('a job in doubt that ran is given its ID by hand', async (t) => {

@@ -58,10 +58,12 @@ export class Launcher {
   }
 
   /** The words come from the config and the scheduler, never from a message, and are quoted all the same. */
-  async run(program: string, args: readonly string[], inputFile = '/dev/null'): Promise<Ended> {
+  async run(program: string, args: readonly string[], inputFile?: string): Promise<Ended> {
     const { stdin, stdout, stderr } = this.#shell;
     const answers = Promise.all([textUpToEnd(stdout), textUpToEnd(stderr)]);
-    const command = `${[program, ...args].map(quoted).join(' ')} <${quoted(inputFile)}`;
+    const command = `${[program, ...args].map(quoted).join(' ')} <${quoted(inputFile ?? '/dev/null')}`;
+    // If we are killed, nobody else would remove it.
+    if (inputFile) stdin.write(`trap ${quoted(`rm -f ${quoted(inputFile)}`)} EXIT\n`);
     // In braces, a request that our death cuts short is a syntax error.
     stdin.write(
       `{ if command -v ${quoted(program)} >/dev/null; then _out=$(${command}); printf '\\0%d %s' $? "$_out"; ` +
