@@ -75,7 +75,7 @@ export class BusSession {
       pump: config.name,
       role: this.#user.role,
       urls,
-      peerUrls: peers?.urls ?? [],
+      nodes: peers?.nodes ?? [],
     });
   }
 

@@ -26,7 +26,7 @@ export class GuardedReceiver extends SpoolReceiver {
     if (shelf !== PUBLIC_SHELF) {
       if (!isAlone())
         throw refusal(
-          'a pump of several nodes carries no private or transit-only files: each has its own users',
+          'a pump of several nodes carries no private or transit-only files: another node may hold a public copy',
         );
       shelves.prepare();
     }

@@ -1,4 +1,5 @@
 import { pause } from '../../src/core/async/waiting.ts';
+import type { Bus } from '../../src/core/bus/bus.ts';
 import { EmbeddedBroker } from '../../src/core/bus/embedded.ts';
 import type { Output } from '../../src/core/config/flow-config.ts';
 import type { PumpConfig } from '../../src/core/config/pump-config.ts';
@@ -98,7 +99,14 @@ export class Hub {
       config,
       output,
       pulls: this.pulls,
-      openBus,
+      openBus: async (stop) => {
+        const bus = await openBus(stop);
+        const publish: Bus['publish'] = async (messages) => {
+          if (this.peers?.nodes.length) await router.expectReportsOn(messages);
+          await bus.publish(messages);
+        };
+        return { ...bus, publish };
+      },
       accounts,
       holdings,
       spool,

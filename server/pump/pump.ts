@@ -58,6 +58,7 @@ export async function startPump(node: Node, config: PumpConfig, configDir: strin
       },
     });
     const hub = await opened.promise;
+    await hub.peers?.caughtUp;
     const stored = new PathRecords(ledger, flow.context.id);
     const front = new Front(server, {
       log: flow.context.log,

@@ -10,6 +10,8 @@ const SILENCE_MS = 15_000;
 const SEEN_SAVED_MS = 3_600_000;
 const TOPICS_KEPT = 10_000;
 
+type QueueNames = Pick<Subscription, 'queue' | 'formerQueues'>;
+
 export interface Registration extends Party, Recipient {
   readonly queue: string;
   readonly bindings: readonly Binding[];
@@ -114,7 +116,7 @@ export class Registry {
   }
 
   /** For a flow that no longer reports, and so must not be waited for. */
-  withdraw(subscription: Subscription): void {
+  withdraw(subscription: QueueNames): void {
     const member = this.#readerOf(subscription);
     if (member?.sessions === 0) this.#forget(member);
   }
@@ -167,7 +169,7 @@ export class Registry {
     return unwanted;
   }
 
-  #readerOf({ queue, formerQueues }: Subscription): Member | undefined {
+  #readerOf({ queue, formerQueues }: QueueNames): Member | undefined {
     const members = [...this.#members.values()];
     const reading = (name: string): Member | undefined =>
       members.find(({ registration }) => registration.queue === name);

@@ -3,8 +3,10 @@ import { Reconnecting } from '../../src/core/bus/reconnecting.ts';
 import type { PumpConfig } from '../../src/core/config/pump-config.ts';
 import type { FlowContext } from '../../src/core/flow/context.ts';
 import type { OpenBus } from '../../src/core/flow/outbox.ts';
+import type { WireMessage } from '../../src/core/message/announcement.ts';
+import { fromV03 } from '../../src/core/message/codec.ts';
 import { ReportOutbox } from '../../src/core/tracking/report-outbox.ts';
-import type { ReportBatch } from '../../src/core/tracking/report.ts';
+import { type ReportBatch, viaOf } from '../../src/core/tracking/report.ts';
 import { prepareReports, reportMessage, reportQueue } from './exchanges.ts';
 
 const REDECLARE_MS = 60_000;
@@ -41,6 +43,19 @@ export class ReportRouter {
   async stop(): Promise<void> {
     this.outbox.detach();
     await this.#connection.stop();
+  }
+
+  /**
+   * Makes the queues that reports on these announcements will go to. With several nodes, another may get
+   * such a report before this one has passed on its own, and would have nowhere to put it.
+   */
+  async expectReportsOn(messages: readonly WireMessage[]): Promise<void> {
+    for (const address of new Set(messages.map(({ body }) => viaOf(fromV03(body)).at(-1)))) {
+      if (!address) continue;
+      this.#declare(address);
+      // Trouble with reports never stops data.
+      await this.#declared.get(address)?.done.catch(() => {});
+    }
   }
 
   async #publish(bus: Bus, batches: readonly ReportBatch[]): Promise<void> {

@@ -9,7 +9,6 @@ import type { Pipeline } from '../../src/core/flow/pipeline.ts';
 import type { Task } from '../../src/core/flow/task.ts';
 import { QueueGatherer } from '../../src/core/gather/queue.ts';
 import type { ReportBatch } from '../../src/core/tracking/report.ts';
-import { HttpTransport } from '../../src/core/transport/http.ts';
 import type { RemoteFile, Transport } from '../../src/core/transport/transport.ts';
 import { BETWEEN_PUMPS, prepareReports, PUBLIC_EXCHANGE, reportQueue } from './exchanges.ts';
 import type { Hub } from './hub.ts';
@@ -23,7 +22,7 @@ export function upstream(
   broker: Broker,
   key: string,
 ): Assembly {
-  const { config, conditions, ledger, log } = context;
+  const { conditions, ledger, log } = context;
   const address = `upstream.${key}`;
   const link = new LinkInput(context, broker, hub.config.name, (greeting) => {
     refuseNamesake(hub.config.name, greeting);
@@ -34,15 +33,9 @@ export function upstream(
   });
   let hello = link.lastHello;
 
-  const isPeers = (url: string): boolean => hello?.peerUrls.some((peer) => url.startsWith(peer)) ?? false;
-  const peers = new HttpTransport({
-    timeoutMs: config.options.timeout,
-    loginFor: config.loginFor,
-    mayFetch: ({ href }) => isPeers(href),
-  });
   hub.pulls.addUpstream(address, ({ baseUrl, retrievePath }: RemoteFile): Transport => {
-    if (retrievePath === undefined && hello?.urls.includes(baseUrl)) return link.transport;
-    if (isPeers(baseUrl)) return peers;
+    const transport = retrievePath === undefined ? link.nodes.transports.get(baseUrl) : undefined;
+    if (transport) return transport;
     throw refusal(`${baseUrl} is not an address of the upstream pump, so it is not pulled from`);
   });
 
@@ -83,7 +76,7 @@ export function upstream(
     hasReported: () => link.reports.isEmpty(),
     close: async () => {
       link.lost(new Error('the flow stopped'));
-      await Promise.all([relay.stop(), peers.close()]);
+      await relay.stop();
     },
   };
 }

@@ -20,7 +20,7 @@ export interface User extends Terms {
   readonly role: Role;
 }
 
-interface UserRow {
+export interface UserRow {
   readonly name: string;
   readonly role: Role;
   readonly secret_hash: string;
@@ -121,7 +121,25 @@ export class Users {
   }
 
   list(): User[] {
-    return this.#ledger.all<UserRow>('SELECT * FROM users ORDER BY name').map(userOf);
+    return this.rows().map(userOf);
+  }
+
+  rows(): UserRow[] {
+    return this.#ledger.all('SELECT * FROM users ORDER BY name');
+  }
+
+  /** Takes a user as another node of this pump has it. Writes within the caller's transaction. */
+  replace(name: string, row: UserRow | null): void {
+    if (!row) this.#ledger.run('DELETE FROM users WHERE name = ?', name);
+    else
+      this.#ledger.run(
+        'REPLACE INTO users VALUES (?, ?, ?, ?)',
+        row.name,
+        row.role,
+        row.secret_hash,
+        row.terms,
+      );
+    this.#revise();
   }
 
   find(name: string): User | undefined {
@@ -155,6 +173,10 @@ export class Users {
 
   #change(name: string, sql: string, ...values: string[]): void {
     if (this.#ledger.run(sql, ...values, name).changes === 0) throw unknown(name);
+    this.#revise();
+  }
+
+  #revise(): void {
     this.#revision.write(randomBytes(8).toString('hex'));
   }
 }

@@ -27,7 +27,7 @@ function passwordOf(user) {
   return user === 'guest' ? 'guest' : `${user}-secret`;
 }
 
-function definitions() {
+function definitions(vhosts) {
   const salt = 'salt';
   const users = Object.keys(RIGHTS).map((name) => ({
     name,
@@ -39,17 +39,20 @@ function definitions() {
     ]).toString('base64'),
   }));
   return {
-    vhosts: [{ name: '/' }],
+    vhosts: vhosts.map((name) => ({ name })),
     users,
-    permissions: Object.entries(RIGHTS).map(([user, rights]) => ({ user, vhost: '/', ...rights })),
+    permissions: vhosts.flatMap((vhost) =>
+      Object.entries(RIGHTS).map(([user, rights]) => ({ user, vhost, ...rights })),
+    ),
     exchanges: [
       { name: 'xpublic', vhost: '/', type: 'topic', durable: true, auto_delete: false, arguments: {} },
     ],
   };
 }
 
-async function writeSettings(dir, port, tlsPort, certificate) {
+async function writeSettings(dir, port, tlsPort, certificate, { settings, vhosts }) {
   const lines = [
+    ...settings,
     `listeners.tcp.1 = 127.0.0.1:${port}`,
     `load_definitions = ${join(dir, 'definitions.json')}`,
   ];
@@ -62,18 +65,18 @@ async function writeSettings(dir, port, tlsPort, certificate) {
     );
   }
   await writeFile(join(dir, 'rabbitmq.conf'), `${lines.join('\n')}\n`);
-  await writeFile(join(dir, 'definitions.json'), JSON.stringify(definitions()));
+  await writeFile(join(dir, 'definitions.json'), JSON.stringify(definitions(['/', ...vhosts])));
   await writeFile(join(dir, 'plugins'), '[].\n');
   await writeFile(join(dir, 'env.conf'), '');
 }
 
-async function environment(dir) {
+async function environment(dir, { name, mapperPort, home }) {
   return {
     PATH: process.env.PATH,
     LANG: 'C.UTF-8',
-    HOME: dir,
-    ERL_EPMD_PORT: String(await freePort()),
-    RABBITMQ_NODENAME: 'rabbit@localhost',
+    HOME: home ?? dir,
+    ERL_EPMD_PORT: String(mapperPort ?? (await freePort())),
+    RABBITMQ_NODENAME: `${name}@localhost`,
     RABBITMQ_DIST_PORT: String(await freePort()),
     RABBITMQ_CONFIG_FILE: join(dir, 'rabbitmq.conf'),
     RABBITMQ_CONF_ENV_FILE: join(dir, 'env.conf'),
@@ -101,36 +104,44 @@ async function launch(command, env, port) {
   };
 }
 
+function startMapper(env) {
+  return launch(['epmd', '-address', '127.0.0.1'], env, Number(env.ERL_EPMD_PORT));
+}
+
 /**
  * Starts a broker of its own on 127.0.0.1, with the `xpublic` exchange and the users in RIGHTS.
  * Its data lasts until this process exits, so `restart` works after `stop` and `kill` alike.
  */
-export async function startRabbit({ tls = false } = {}) {
+export async function startRabbit({
+  tls = false,
+  vhosts = [],
+  member = { name: 'rabbit', settings: [] },
+} = {}) {
   if (!existsSync(SERVER)) throw new Error(`${SERVER} is missing: install Debian's rabbitmq-server`);
   const dir = await mkdtemp(join(tmpdir(), 'pitcher-rabbitmq-'));
   process.once('exit', () => rmSync(dir, { recursive: true, force: true, maxRetries: 3 }));
   const port = await freePort();
   const tlsPort = tls ? await freePort() : undefined;
   const certificate = tls ? await makeCertificate(dir) : undefined;
-  await writeSettings(dir, port, tlsPort, certificate);
-  const env = await environment(dir);
+  await writeSettings(dir, port, tlsPort, certificate, { settings: member.settings, vhosts });
+  const env = await environment(dir, member);
   let mapper;
   let broker;
 
   async function start() {
-    mapper = await launch(['epmd', '-address', '127.0.0.1'], env, Number(env.ERL_EPMD_PORT));
+    mapper = member.mapperPort ? undefined : await startMapper(env);
     try {
       // The TLS listener is the last to open.
       broker = await launch([SERVER], env, tlsPort ?? port);
     } catch (error) {
-      await mapper.end('SIGKILL');
+      await mapper?.end('SIGKILL');
       throw error;
     }
   }
 
   async function end(signal) {
     await broker.end(signal);
-    await mapper.end('SIGKILL');
+    await mapper?.end('SIGKILL');
   }
 
   await start();
@@ -148,6 +159,27 @@ export async function startRabbit({ tls = false } = {}) {
     async restart() {
       await end('SIGTERM');
       await start();
+    },
+  };
+}
+
+/** Starts brokers that form one cluster. They share a port mapper, and the cookie in their home folder. */
+export async function startCluster(size) {
+  const home = await mkdtemp(join(tmpdir(), 'pitcher-cluster-'));
+  const mapperPort = await freePort();
+  const mapper = await startMapper({ PATH: process.env.PATH, HOME: home, ERL_EPMD_PORT: String(mapperPort) });
+  const nodes = [];
+  const settings = [
+    'cluster_formation.peer_discovery_backend = classic_config',
+    'cluster_formation.classic_config.nodes.1 = rabbit0@localhost',
+  ];
+  for (let index = 0; index < size; index++)
+    nodes.push(await startRabbit({ member: { name: `rabbit${index}`, mapperPort, home, settings } }));
+  return {
+    nodes,
+    async kill() {
+      await Promise.all([...nodes.map((node) => node.kill()), mapper.end('SIGKILL')]);
+      rmSync(home, { recursive: true, force: true });
     },
   };
 }

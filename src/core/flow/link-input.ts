@@ -2,26 +2,23 @@ import { type LinkFeed, openLink } from '../bus/link.ts';
 import type { Broker } from '../config/flow-config.ts';
 import type { FeedSource } from '../gather/queue.ts';
 import { Note } from '../ledger/flows.ts';
-import { PumpClient } from '../link/client.ts';
+import { PumpNodes } from '../link/nodes.ts';
 import type { Hello } from '../link/protocol.ts';
 import type { Announcement } from '../message/announcement.ts';
 import { eventOf, ReportOutbox } from '../tracking/report-outbox.ts';
 import { type Reporter, trailOf, type Voice } from '../tracking/report.ts';
-import { PumpTransport } from '../transport/pump.ts';
 import type { FlowContext } from './context.ts';
 import { carriesData } from './task.ts';
 
 /**
- * A flow's reading side at a pump: its bus, its files, and the reports back to it. Files are fetched
- * through the link whatever address the pump goes by, since only the link has the login and fingerprint.
+ * A flow's reading side at a pump: its bus, its files, and the reports back to it.
  */
 export class LinkInput implements FeedSource, Reporter {
-  readonly transport: PumpTransport;
+  readonly nodes: PumpNodes;
   readonly reports: ReportOutbox;
   /** Holds back an outcome that a later one will stand for. */
   isPremature: ((message: Announcement, code: number) => boolean) | undefined;
   readonly #broker: Broker;
-  readonly #client: PumpClient;
   readonly #voice: Voice | undefined;
   readonly #greeted: (hello: Hello) => void;
   readonly #note: Note<Hello>;
@@ -35,11 +32,11 @@ export class LinkInput implements FeedSource, Reporter {
     greeted: (hello: Hello) => void,
   ) {
     this.#broker = broker;
-    this.#client = new PumpClient(broker, context.config.options.timeout);
+    this.nodes = new PumpNodes(broker, context.config.options.timeout);
     this.#voice = node === undefined ? undefined : { leg: [], node, user: broker.user };
     this.#greeted = greeted;
     this.#note = new Note(context.ledger, context.id, `hello to ${broker.user}`);
-    this.transport = new PumpTransport(this.#client);
+    if (this.lastHello) this.nodes.learn(this.lastHello);
     this.reports = new ReportOutbox(context);
   }
 
@@ -62,7 +59,7 @@ export class LinkInput implements FeedSource, Reporter {
 
   lost(cause: Error): void {
     this.reports.detach();
-    this.#client.reset(new Error(cause.message));
+    this.nodes.reset(new Error(cause.message));
   }
 
   report(message: Announcement, code: number, text: string): void {
@@ -72,6 +69,7 @@ export class LinkInput implements FeedSource, Reporter {
   }
 
   #learn(hello: Hello): void {
+    this.nodes.learn(hello);
     this.#greeted(hello);
     this.#note.update(hello).catch(() => {});
   }

@@ -132,15 +132,10 @@ async function linkInput(
   transports: Transports | undefined,
 ): Promise<LinkInput> {
   const { LinkInput } = await import('./link-input.ts');
-  const route = (urls: readonly string[] = []): void =>
-    urls.forEach((url) => transports?.route(url, link.transport));
-  const link = new LinkInput(
-    context,
-    broker,
-    context.config.options.report ? hostname() : undefined,
-    ({ urls }) => route(urls),
-  );
-  route(link.lastHello?.urls);
+  const route = (): void =>
+    link.nodes.transports.forEach((transport, url) => transports?.route(url, transport));
+  const link = new LinkInput(context, broker, context.config.options.report ? hostname() : undefined, route);
+  route();
   return link;
 }
 

@@ -40,8 +40,15 @@ export interface Hello {
   readonly role: 'source' | 'subscriber' | 'feeder';
   /** The URLs under which this node of the pump announces its files, or has before. */
   readonly urls: readonly string[];
-  /** Those of the pump's other nodes. */
-  readonly peerUrls: readonly string[];
+  /** All of the pump's nodes, if it has several. */
+  readonly nodes: readonly PumpNode[];
+}
+
+export interface PumpNode {
+  /** What it announces its files under, then what it has before. */
+  readonly urls: readonly string[];
+  /** With a login that stands for the user's own. */
+  readonly link: string | undefined;
 }
 
 export type PumpFrame =
