@@ -1,11 +1,15 @@
 import assert from 'node:assert/strict';
 import { rmSync } from 'node:fs';
 import { after, describe, test } from 'node:test';
+import { openAmqp } from '../../src/core/bus/amqp.ts';
+import { openLink } from '../../src/core/bus/link.ts';
+import { brokerAt, parseBrokerAddress } from '../../src/core/config/broker-url.ts';
 import { BrokerSite } from '../support/broker-site.js';
+import { busConformance } from '../support/bus-conformance.js';
 import { networkCases } from '../support/network-cases.js';
 import { Network } from '../support/network.js';
 import { operatorOf } from '../support/operator.js';
-import { until } from '../support/pitcher.js';
+import { Site, until } from '../support/pitcher.js';
 import { startProxy } from '../support/proxy.js';
 import { startRabbit } from '../support/rabbitmq.js';
 
@@ -15,6 +19,22 @@ after(() => rabbit.kill());
 
 const unused = [...VHOSTS];
 const onRabbit = (t) => new Network(t, async () => [`broker ${rabbit.url('feeder')}${unused.pop()}`]);
+
+busConformance('a link to a pump', async () => {
+  const cleanUps = [];
+  const brokerOf = (url) => brokerAt(parseBrokerAddress(url));
+  const url = `${rabbit.url('feeder')}${unused.pop()}`;
+  const pump = await new Site({ after: (cleanUp) => cleanUps.push(cleanUp) }).pump('hub', `broker ${url}`);
+  const link = brokerOf(await pump.link('reader', 'subscriber'));
+  const { signal } = new AbortController();
+  return {
+    isLink: true,
+    openBus: () => openAmqp(brokerOf(url), assert.fail, signal),
+    openFeed: () => openLink(link, signal),
+    restart: () => pump.process.stop().then(pump.restart),
+    stop: () => Promise.all(cleanUps.map((cleanUp) => cleanUp())),
+  };
+});
 
 describe('joined pumps, each on RabbitMQ', { concurrency: 2 }, () => networkCases(onRabbit));
 

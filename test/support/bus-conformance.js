@@ -65,6 +65,8 @@ export class Corner {
   }
 
   async declare(changes) {
+    // A link has no way to make a queue but to subscribe.
+    if (this.#rig.isLink) return (await this.read(changes)).close();
     const bus = await this.#rig.openBus();
     await bus.declare(this.subscription(changes)).finally(() => bus.close());
   }
