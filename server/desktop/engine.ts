@@ -41,7 +41,6 @@ export class Engine {
   readonly staging: Staging;
   readonly #home: Home;
   readonly #services: Services;
-  readonly #isAttached: boolean;
   readonly #preferences: Preferences;
   readonly #catalogue: Catalogue;
   readonly #history: History;
@@ -51,6 +50,7 @@ export class Engine {
   readonly #overview = new Overview();
   readonly #handlers: Handlers<EngineMethod>;
   readonly #sweeper: NodeJS.Timeout;
+  #isAttached: boolean;
   #running: { run: Run; drops: Promise<void> } | undefined;
   #changes: Promise<unknown>;
   #latest: { snapshot: Promise<Snapshot>; freshUntil: number } | undefined;
@@ -160,6 +160,7 @@ export class Engine {
       subfolders: ({ of }) => subfolders(of),
       mend: changing(async ({ problem, remedy }) => {
         const found = (await this.#snapshot()).problems.find(({ id }) => id === problem);
+        if (found?.kind === 'deserted') this.#isAttached = false;
         if (found) await mend(mending, found, remedy);
       }),
       pause: changing(({ paused }) => {
@@ -196,7 +197,10 @@ export class Engine {
 
   /** Changes take turns, and the next snapshot shows their result. */
   #change<Result>(work: () => Result | Promise<Result>): Promise<Result> {
-    const done = this.#changes.then(work).finally(() => (this.#latest = undefined));
+    const done = this.#changes.then(work).finally(() => {
+      this.#latest = undefined;
+      this.#history.forget();
+    });
     this.#changes = done.catch(() => {});
     return done;
   }
@@ -251,6 +255,9 @@ export class Engine {
         entries,
         connections: this.#catalogue.connections(entries),
         disabled: new Marks(this.#home.stateDir, 'disabled').list(),
+        isDeserted:
+          this.#isAttached &&
+          !statuses.some(({ name, pid }) => !name.includes('#') && pid !== undefined && pid !== process.pid),
         ledger,
         history: this.#history,
         drops: this.#drops,

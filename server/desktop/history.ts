@@ -9,6 +9,7 @@ import { reachOf, stopOf } from './journeys.ts';
 
 // Browsers cap the height of a list.
 const LISTED_MAX = 500_000;
+const REST_FACTOR = 100;
 const ARRIVAL_COLUMNS =
   "number, 'received' AS state, rel_path AS relPath, local_path AS localPath, time, size, sender";
 /** Conditions on a row of `posts`: it has not been sent again, and it changed before it had left. */
@@ -33,6 +34,7 @@ export class History {
   readonly #ledger: Ledger;
   readonly #isStaged: (path: string) => boolean;
   readonly #dismissed: Note<number>;
+  #troubled: { posts: (Post & { total: number })[]; freshUntil: number } | undefined;
 
   constructor(ledger: Ledger, isStaged: (path: string) => boolean) {
     this.traces = new Traces(ledger);
@@ -96,6 +98,19 @@ export class History {
   troubled(limit = -1): (Post & { total: number })[] {
     const sql = `SELECT ${POST_COLUMNS}, count(*) OVER () AS total FROM posts WHERE ${UNDELIVERED} AND NOT ${WITHDRAWN} AND number > ? ORDER BY number DESC LIMIT ?`;
     return this.#ledger.all(sql, this.#dismissed.read() ?? 0, limit);
+  }
+
+  /** With very many in trouble this is slow to find, and so is found seldom, until `forget`. */
+  firstTroubled(limit: number): (Post & { total: number })[] {
+    const started = performance.now();
+    if (this.#troubled && started < this.#troubled.freshUntil) return this.#troubled.posts;
+    const posts = this.troubled(limit);
+    this.#troubled = { posts, freshUntil: started + REST_FACTOR * (performance.now() - started) };
+    return posts;
+  }
+
+  forget(): void {
+    this.#troubled = undefined;
   }
 
   async dismissTroubled(): Promise<void> {

@@ -32,6 +32,8 @@ export interface Evidence {
   readonly entries: readonly Entry[];
   readonly connections: readonly Connection[];
   readonly disabled: readonly string[];
+  /** The process that ran the configs has gone. */
+  readonly isDeserted: boolean;
   readonly ledger: Ledger;
   readonly history: History;
   readonly drops: Drops;
@@ -110,7 +112,7 @@ export function findProblems(evidence: Evidence): Problem[] {
   const found = statuses.map((status) => ofFlow(status, evidence));
   const causes = found.filter((each) => each !== undefined);
   const sound = statuses.filter(({ state }, index) => state === 'running' && !found[index]);
-  const troubled = history.troubled(DETAILS_MAX);
+  const troubled = history.firstTroubled(DETAILS_MAX);
   const undelivered =
     troubled[0] &&
     problem(
@@ -123,6 +125,7 @@ export function findProblems(evidence: Evidence): Problem[] {
   const isExplained =
     causes.length > 0 && troubled.every((post) => history.traces.of(post).events.length === 0);
   const all = [
+    evidence.isDeserted && problem('deserted', '', []),
     ...causes,
     sound.some(({ waiting }) => waiting > 0) && ofDuties(ledger, 'retrying', sound),
     ofDuties(

@@ -62,6 +62,7 @@ export type ProblemKind =
   | 'held'
   | 'config'
   | 'pump'
+  | 'deserted'
   | 'retrying'
   | 'given-up'
   | 'undelivered'

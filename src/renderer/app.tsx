@@ -18,7 +18,8 @@ import { type Dialog, dialog, engineTrouble, page, setup, snapshot, words } from
 
 const PAGES: Record<Page, (props: { now: Snapshot }) => JSX.Element> = {
   activity: ActivityPage,
-  history: HistoryPage,
+  // It asks for its own rows, and need not be drawn again for each snapshot.
+  history: () => <HistoryPage />,
   folders: FoldersPage,
   problems: ProblemsPage,
   settings: SettingsPage,

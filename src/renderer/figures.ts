@@ -1,3 +1,4 @@
+import { computed } from '@preact/signals';
 import { plain } from '../words/names.ts';
 import { locale, snapshot, words } from './state.ts';
 
@@ -8,8 +9,15 @@ const TIME_UNITS = [
   ['second', 1000],
 ] as const;
 
+// Making a format costs far more than using it.
+const formats = computed(() => ({
+  tenths: new Intl.NumberFormat(locale.value, { maximumFractionDigits: 1 }),
+  date: new Intl.DateTimeFormat(locale.value, { dateStyle: 'medium', timeStyle: 'short' }),
+  ago: new Intl.RelativeTimeFormat(locale.value, { numeric: 'auto', style: 'short' }),
+}));
+
 function measured(amount: number, unit: string): string {
-  return `${amount.toLocaleString(locale.value, { maximumFractionDigits: amount < 10 ? 1 : 0 })}\u00a0${unit}`;
+  return `${formats.value.tenths.format(amount < 10 ? amount : Math.round(amount))}\u00a0${unit}`;
 }
 
 export function sizeText(bytes: number, leastPower = 0): string {
@@ -38,13 +46,12 @@ export function clockText(time: number): string {
 }
 
 export function dateText(time: number): string {
-  return new Date(time).toLocaleString(locale.value, { dateStyle: 'medium', timeStyle: 'short' });
+  return formats.value.date.format(time);
 }
 
 export function agoText(time: number): string {
   const age = Date.now() - time;
   const [unit, length] = TIME_UNITS.find(([, each]) => age >= each) ?? ['second', 1000];
   if (unit === 'second') return words.value.justNow;
-  const format = new Intl.RelativeTimeFormat(locale.value, { numeric: 'auto', style: 'short' });
-  return format.format(-Math.floor(age / length), unit);
+  return formats.value.ago.format(-Math.floor(age / length), unit);
 }

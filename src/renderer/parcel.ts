@@ -41,7 +41,7 @@ export function parcelOfUploads(items: readonly (File | FileSystemEntry)[]): Par
 
 async function* filesOf(items: readonly (File | FileSystemEntry)[]): AsyncGenerator<Upload> {
   for (const item of items) {
-    if (item instanceof File) yield [item.name, item];
+    if (item instanceof File) yield [item.webkitRelativePath || item.name, item];
     else if (item.isFile) {
       const file = await new Promise<File>((found, failed) =>
         (item as FileSystemFileEntry).file(found, failed),

@@ -62,6 +62,7 @@ export const en = {
     seeProblems: 'See problems',
     drop: 'Drop files or folders here to send them',
     chooseFiles: 'Choose files…',
+    chooseFolder: 'Choose a folder…',
     now: 'Now',
     recent: 'Recent files',
     nothingYet: 'No files yet',
@@ -155,6 +156,7 @@ export const en = {
     none: 'No problems',
     noneHint: 'If something goes wrong, it appears here with a way to mend it.',
     retry: 'Try again now',
+    takeOver: 'Run them here',
     dismiss: 'Dismiss',
     create: 'Create it again',
     otherFolder: 'Choose another folder',
@@ -185,6 +187,10 @@ export const en = {
       held: ({ subject }) => [`Files for ${subject} are on hold`, 'They go as soon as the way is clear.'],
       config: ({ subject }) => [`The config ${subject} has a mistake`, 'The details name the line to mend.'],
       pump: () => ['The pump on this computer cannot start', 'Another program may be using its port.'],
+      deserted: () => [
+        'Your folders are not running',
+        'Another Pitcher process was running them, and it has stopped.',
+      ],
       retrying: ({ count }) => [`${files(count)} cannot get through yet`, 'Pitcher keeps trying.'],
       'given-up': ({ count }) => [
         `Pitcher gave up on ${files(count)}`,

@@ -62,7 +62,8 @@ export const fr: Words = {
     receive: 'Réception',
     seeProblems: 'Voir les problèmes',
     drop: 'Déposez ici les fichiers ou dossiers à envoyer',
-    chooseFiles: 'Choisir des fichiers…',
+    chooseFiles: 'Des fichiers…',
+    chooseFolder: 'Un dossier…',
     now: 'En cours',
     recent: 'Fichiers récents',
     nothingYet: 'Aucun fichier pour l’instant',
@@ -162,6 +163,7 @@ export const fr: Words = {
     none: 'Aucun problème',
     noneHint: 'En cas d’ennui, il apparaîtra ici avec le moyen d’y remédier.',
     retry: 'Réessayer',
+    takeOver: 'Les exécuter ici',
     dismiss: 'Ignorer',
     create: 'Le recréer',
     otherFolder: 'Choisir un autre dossier',
@@ -200,6 +202,10 @@ export const fr: Words = {
       pump: () => [
         'La pompe de cet ordinateur ne démarre pas',
         'Un autre programme utilise peut-être son port.',
+      ],
+      deserted: () => [
+        'Vos dossiers sont à l’arrêt',
+        'Un autre processus Pitcher s’en chargeait, et il s’est arrêté.',
       ],
       retrying: ({ count }) => [
         `Transfert encore impossible pour ${files(count)}`,

@@ -1,10 +1,12 @@
 // Drives the real window in Chromium, against a real node and pump.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { existsSync, globSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs';
+import { existsSync, globSync, readFileSync, renameSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
+import { Readable } from 'node:stream';
 import { test } from 'node:test';
+import { Staging } from '../../server/desktop/staging.ts';
 import { Ledger } from '../../src/core/ledger/ledger.ts';
 import { filesIn, Site, textOf, until, write } from '../support/pitcher.js';
 import { startProxy } from '../support/proxy.js';
@@ -22,6 +24,11 @@ test('a pasted link, a drop and a watched folder deliver files, whose names stay
   await page.keyboard.press('Enter');
   await arrives(odd, 'odd');
   await arrives('run/deep/b.nc', 'nested');
+  write(site.path('chosen/in/c.nc'), 'chosen');
+  const [chooser] = await Promise.all([page.waitForEvent('filechooser'), press(page, 'Choose a folder')]);
+  await chooser.setFiles(site.path('chosen'));
+  await confirmSend(page);
+  await arrives('chosen/in/c.nc', 'chosen');
   write(site.path('Pitcher/Outbox/watched.txt'), 'watched');
   await arrives('watched.txt', 'watched');
 
@@ -137,6 +144,50 @@ test('what is dropped offline or paused goes later, even after a crash', async (
   await arrives('paused.txt', 'paused');
   await arrives('edited.txt', 'second, and longer');
   await heading(again.page, 'Up to date');
+});
+
+test('a drive that is unplugged and comes back needs no help', async (t) => {
+  const { site, pump, page, arrives } = await alice(t);
+  const dave = site.home('dave');
+  dave.config('post/out', `post_broker ${await pump.link('dave', 'source')}`);
+  // A link that leads nowhere cannot be written to, as a missing drive cannot.
+  renameSync(site.path('Pitcher'), site.path('drive'));
+  symlinkSync(site.path('nowhere'), site.path('Pitcher'));
+  await dave.ok('post', '-c', 'out', write(site.path('in.txt'), 'in'));
+  write(site.path('drive/Outbox/out.txt'), 'out');
+  await press(page, 'See problems');
+  for (const name of ['Inbox', 'Outbox']) await heading(page, `${name} is missing`);
+  rmSync(site.path('Pitcher'));
+  renameSync(site.path('drive'), site.path('Pitcher'));
+  await arrives('out.txt', 'out');
+  await until('the file', () => textOf(site.path('Pitcher/Inbox/dave/in.txt')) === 'in');
+  await page.getByText('No problems').waitFor();
+});
+
+test("a browser's dropped copies are kept until they are delivered", async (t) => {
+  const site = new Site(t);
+  const ledger = new Ledger(site.dir);
+  t.after(() => ledger.close());
+  const staging = new Staging(site.dir, ledger);
+  const stage = async (...states) => {
+    const path = await staging.take(crypto.randomUUID(), 'a.txt', Readable.from(['a']));
+    const sql =
+      "INSERT INTO posts (flow, id, rel_path, local_path, deadman, posted, state, due) VALUES (1, '', '', ?, 0, 0, ?, 0)";
+    for (const state of states) ledger.run(sql, path, state);
+    return path;
+  };
+  const paths = await Promise.all([
+    stage(),
+    stage('in-flight'),
+    stage('failed'),
+    stage('delivered'),
+    stage('failed', 'delivered'),
+  ]);
+  await staging.sweep(() => [paths[3]]);
+  assert.deepEqual(
+    paths.map((path) => existsSync(path)),
+    [true, true, true, true, false],
+  );
 });
 
 test('each problem is mended by its button', async (t) => {
@@ -272,6 +323,12 @@ test('forms edit a hand-written config around its comments, while a server runs 
   write(site.path('data/last.nc'), 'nobody waits for it');
   await goTo(page, 'Activity');
   await row(page, 'last.nc', 'Delivered', 'No subscriber').waitFor();
+
+  await server.stop();
+  write(site.path('data/after.nc'), 'from the window');
+  await press(page, 'See problems');
+  await press(page, 'Run them here');
+  await until('the file', () => textOf(join(pump.tree, 'alice/after.nc')));
 });
 
 test('a trial on one computer follows its pump to another port, and lists a long history', async (t) => {

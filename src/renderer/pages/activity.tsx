@@ -62,29 +62,40 @@ function TransferLine({ direction, relPath, done, size, bytesPerSecond }: Transf
   );
 }
 
-function DropZone(): JSX.Element {
-  const say = words.value.activity;
-  const picker = useRef<HTMLInputElement>(null);
+function Picker({ what, label }: { what: 'files' | 'folder'; label: string }): JSX.Element {
+  const input = useRef<HTMLInputElement>(null);
   const choose = async (): Promise<void> => {
-    if (!bridge) return picker.current?.click();
-    const paths = await call('choose', { what: 'files', near: '' });
+    if (input.current && !bridge)
+      return Object.assign(input.current, { webkitdirectory: what === 'folder' }).click();
+    const paths = await call('choose', { what, near: '' });
     if (paths.length > 0) dialog.value = { kind: 'send', parcel: parcelOfPaths(paths) };
   };
+  return (
+    <>
+      <button onClick={() => void choose()}>{label}</button>
+      <input
+        ref={input}
+        type="file"
+        multiple
+        hidden
+        onChange={({ currentTarget: chosen }) => {
+          if (chosen.files?.length)
+            dialog.value = { kind: 'send', parcel: parcelOfUploads([...chosen.files]) };
+          chosen.value = '';
+        }}
+      />
+    </>
+  );
+}
+
+function DropZone(): JSX.Element {
+  const say = words.value.activity;
   return (
     <div class="drop-zone">
       <Icon name="upload" size={20} />
       <span>{say.drop}</span>
-      <button onClick={() => void choose()}>{say.chooseFiles}</button>
-      <input
-        ref={picker}
-        type="file"
-        multiple
-        hidden
-        onChange={({ currentTarget: input }) => {
-          if (input.files?.length) dialog.value = { kind: 'send', parcel: parcelOfUploads([...input.files]) };
-          input.value = '';
-        }}
-      />
+      <Picker what="files" label={say.chooseFiles} />
+      <Picker what="folder" label={say.chooseFolder} />
     </div>
   );
 }

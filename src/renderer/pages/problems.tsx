@@ -37,6 +37,8 @@ function remediesFor({ id, kind, config = '', connection = '' }: Problem): Remed
       return [retry, move];
     case 'config':
       return [open(say.editConfig, { kind: 'folder', name: config })];
+    case 'deserted':
+      return [mend(say.takeOver, 'retry')];
     case 'given-up':
     case 'drop':
       return [retry, dismiss];
