@@ -1,9 +1,7 @@
-import { Bundles } from '../../src/core/bundles/bundles.ts';
 import { loadPumpConfig } from '../../src/core/config/pump-config.ts';
 import { refusal } from '../../src/core/errors.ts';
-import type { Flow } from '../../src/core/flow/flow.ts';
-import { ConfigKeeper } from '../../src/core/node/config-keeper.ts';
 import { enabledFlows, Marks, PUMP } from '../../src/core/node/marks.ts';
+import { startConfigs } from '../service/configs.ts';
 import { counted, type Invocation } from './invocation.ts';
 import { runNode } from './running.ts';
 import { configNames } from './selection.ts';
@@ -43,25 +41,7 @@ export function server(call: Invocation, selection?: Selection): Promise<void> {
       try {
         await pump?.firstAttempt;
         await selection?.prepare?.();
-        const stopWhenDone = (flow: Flow): void => {
-          void flow.gatherer?.finished
-            .then(() => flow.flush(Infinity, node.stopping))
-            .then(() => {
-              if (node.stopping.aborted) return;
-              const { name } = flow.context.config;
-              return selection?.finished ? selection.finished(name) : node.remove(name);
-            });
-        };
-        const bundles = new Bundles(node, call.home, (added) => {
-          for (const name of added) selection?.added?.(name);
-          return keeper.reloadNow();
-        });
-        const keeper: ConfigKeeper = new ConfigKeeper(node, configDir, list, (flow) => {
-          stopWhenDone(flow);
-          bundles.follow(flow.context.config);
-        });
-        const flows = await keeper.start();
-        await bundles.firstAttempt();
+        const { keeper, flows } = await startConfigs(node, call.home, { ...selection, list });
         const states = Object.entries(await node.status());
         const troubled = states.filter(([, { state }]) => state === 'failed' || state === 'offline');
         if (!pump && flows.length === 0 && !call.detached) throw refusal(`no flow in ${configDir} can run`);

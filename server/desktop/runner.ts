@@ -4,9 +4,9 @@ import { listFlowConfigs } from '../../src/core/config/load.ts';
 import { loadPumpConfig } from '../../src/core/config/pump-config.ts';
 import type { Services } from '../../src/core/flow/context.ts';
 import { isLocked } from '../../src/core/ledger/lock.ts';
-import { ConfigKeeper } from '../../src/core/node/config-keeper.ts';
 import { enabledFlows, Marks, PUMP } from '../../src/core/node/marks.ts';
 import { Node } from '../../src/core/node/node.ts';
+import { startConfigs } from '../service/configs.ts';
 
 /** A node, from its start until a pause, a restart or the end. */
 export class Run {
@@ -51,13 +51,7 @@ export class Run {
   async #startFlows(configDir: string): Promise<void> {
     await this.pumpStarted;
     const home = { configDir, stateDir: this.node.services.stateDir };
-    const keeper = new ConfigKeeper(
-      this.node,
-      configDir,
-      () => enabledFlows(home),
-      () => {},
-    );
-    await keeper.start();
+    const { keeper } = await startConfigs(this.node, home, { list: () => enabledFlows(home) });
     this.#following = keeper.follow();
   }
 }
