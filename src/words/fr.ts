@@ -119,8 +119,8 @@ export const fr: Words = {
     add: { send: 'Envoyer un dossier', receive: 'Recevoir des fichiers' },
     editTitle: 'Modifier le dossier',
     connect: 'Ajouter une connexion',
-    sendsTo: (title) => `Envoie à ${title}`,
-    receivesFrom: (title) => `Reçoit de ${title}`,
+    sendsTo: (title) => `Envoie vers ${title}`,
+    receivesFrom: (title) => `Reçoit depuis ${title}`,
     other: 'Modifiable en texte',
     states: {
       running: 'Actif',

@@ -68,7 +68,7 @@ test('every screen passes an accessibility scan, in light and dark', async (t) =
     await inspect(page, name);
     await press(page, 'Back');
   }
-  await page.getByLabel('Paste the link').fill(await ottawa.link('marie', 'source'));
+  await page.getByLabel('Paste the link').fill(await ottawa.link('fieldlab', 'source'));
   await press(page, 'Continue');
   await heading(page, 'Connect to this pump?');
   await inspect(page, 'confirm');
@@ -99,6 +99,16 @@ test('every screen passes an accessibility scan, in light and dark', async (t) =
   await readers.ship.stop();
   renameSync(file('ice_chart_gulf.tif', 3_000_000), join(base, 'Outbox', 'ice_chart_gulf.tif'));
   await row(page, 'ice_chart', 'On its way').waitFor();
+  await goTo(page, 'Settings');
+  await page.getByLabel('Bandwidth limit').fill('4');
+  await press(page, 'Save');
+  await page.getByText('Saved').waitFor();
+  await inspect(page, 'settings');
+  await goTo(page, 'Activity');
+  await radar.ok('post', '-c', 'out', write(site.path('GDPS_00Z_surface.grib2'), randomBytes(60e6)));
+  await until('some progress', () =>
+    page.getByRole('progressbar').evaluate(({ position }) => position > 0.2),
+  );
   await inspect(page, 'activity');
   await press(page, 'ice_chart');
   await page.getByText('2 of 3 recipients have it').waitFor();
@@ -113,19 +123,17 @@ test('every screen passes an accessibility scan, in light and dark', async (t) =
   await goTo(page, 'Folders');
   await inspect(page, 'folders');
   await press(page, 'Send a folder');
-  await page.getByLabel('Folder', { exact: true }).fill(site.path('home', 'Field'));
+  await page.getByLabel('Folder', { exact: true }).fill('~/Field');
   await press(page, 'Add a filter');
   await page.getByLabel('Filter 1, pattern').fill('*.h5');
   await heading(page, 'Takes 2 of 4 files');
   await inspect(page, 'folder-form');
   await press(page, 'Cancel');
-  await goTo(page, 'Settings');
-  await inspect(page, 'settings');
 
   home.config(
     'subscribe/models',
     '# Model output',
-    `broker pitcher://marie@127.0.0.1:${ottawa.port}/`,
+    `broker pitcher://fieldlab@127.0.0.1:${ottawa.port}/`,
     'dirctory ~/models',
   );
   renameSync(join(base, 'Outbox'), join(base, 'Elsewhere'));
@@ -142,5 +150,11 @@ test('every screen passes an accessibility scan, in light and dark', async (t) =
   await goTo(page, 'Activité');
   await heading(page, 'Action requise');
   assert.equal(await page.getAttribute('html', 'lang'), 'fr');
+  await page.setViewportSize({ width: 780, height: 540 });
   await inspect(page, 'french');
+  await goTo(page, 'Dossiers');
+  await inspect(page, 'french-folders');
+  await press(page, 'Modifier: Inbox');
+  await heading(page, /^Prend/);
+  await inspect(page, 'french-form');
 });
