@@ -13,6 +13,7 @@ import { drawTrace } from './trace-tree.ts';
 
 const FOLLOW_MS = 100;
 const RECENT = 20;
+const KEPT_IN_VIEW = 200;
 
 export interface Selection {
   readonly failed?: boolean;
@@ -103,13 +104,15 @@ async function follow(
   first: readonly Post[],
 ): Promise<void> {
   const signal = stopSignal();
-  const unsettled = new Map<number, { post: Post; shown: string }>();
+  const followed = new Map<number, { post: Post; shown: string }>();
   const show = (each: Trace): void => {
     const lines = call.json ? [JSON.stringify(traceJson(each))] : drawTrace(each);
     const shown = lines.join('\n');
-    if (unsettled.get(each.post.number)?.shown !== shown) process.stdout.write(`${shown}\n`);
-    if (each.state === 'delivered') unsettled.delete(each.post.number);
-    else unsettled.set(each.post.number, { post: each.post, shown });
+    if (followed.get(each.post.number)?.shown !== shown) process.stdout.write(`${shown}\n`);
+    // A job or a download may be reported after the delivery, so the latest files stay in view.
+    if (each.state === 'delivered' && each.post.number <= last - KEPT_IN_VIEW)
+      followed.delete(each.post.number);
+    else followed.set(each.post.number, { post: each.post, shown });
   };
   const byState = query.states !== undefined && query.states.length > 0;
   let last = traces.lastNumber;
@@ -120,7 +123,7 @@ async function follow(
   ) {
     const started = performance.now();
     for (const post of new Map(
-      [...[...unsettled.values()].map((each) => each.post), ...fresh].map((each) => [each.number, each]),
+      [...[...followed.values()].map((each) => each.post), ...fresh].map((each) => [each.number, each]),
     ).values()) {
       show(traces.of(post));
       last = Math.max(last, post.number);

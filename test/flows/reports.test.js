@@ -213,6 +213,8 @@ describe('reports', { concurrency: 3 }, () => {
     await until('the first journey', () => following.stdout.includes('run-2/b'));
     await alice.post(alice.file('run-2/d'));
     await until('the new journey', () => /run-2\/d","id":"[^"]+","state":"delivered"/.test(following.stdout));
+    await (await fetch(`${pump.url}alice/run-2/d`)).text();
+    await until('the download', () => following.stdout.includes('"code":200'));
     assert.equal((await following.stop()).code, 0);
 
     await pump.process.stop();

@@ -48,6 +48,7 @@ for (const [lines, message] of [
   [['job slurm run ${RAND8}'], /uses \$\{RAND8\}/],
   [['jobOptions short'], /takes the scheduler's flags/],
   [['jobOptions --job-name=mine', 'job slurm run'], /x\.conf:2.*cannot have --job-name=mine/],
+  [['queueName q_anonymous.shared', 'job local run'], /x\.conf:3.*no other host reads/],
   [['job slurm run', 'jobOptions --requeue'], /x\.conf:3.*cannot have --requeue/],
   [['job lsf run', 'jobOptions -K'], /cannot have -K/],
   [['job lsf run', 'jobOptions -Q 1'], /cannot have -Q/],
@@ -58,8 +59,8 @@ for (const [lines, message] of [
   test(`refuses ${lines.join(', ')}`, () => assert.throws(() => load(...lines), { message }));
 }
 
-test('a job that no file can reach, or on a queue that another host may read, gets a notice', () => {
+test('a job that no file can reach gets a notice', () => {
   assert.deepEqual(load('job local run').notices, []);
   assert.match(load('acceptUnmatched off', 'accept .*', 'job local run').notices.join(), /has no effect/);
-  assert.match(load('queueName q_anonymous.shared', 'job local run').notices.join(), /no other host reads/);
+  assert.deepEqual(load('queueName q_anonymous.${HOSTNAME}', 'job local run').notices, []);
 });

@@ -1,3 +1,4 @@
+import { hostname } from 'node:os';
 import { BadValue, type Findings } from './config-error.ts';
 import { expandHome } from './lines.ts';
 import { choice, parseFlag, required } from './value-types.ts';
@@ -116,8 +117,11 @@ export class JobLines {
         findings.problem(where, 'job cannot be used with vip: each host would run the same job');
       else if (!used.some((spec) => this.#places.get(spec)?.job === where))
         findings.notice(where, 'job has no effect: it applies to the accept lines after it');
-      else if (flow.queue !== undefined && !RANDOM.test(flow.queue))
-        findings.notice(where, `a job runs at most once only if no other host reads the queue ${flow.queue}`);
+      else if (flow.queue !== undefined && !RANDOM.test(flow.queue) && !flow.queue.includes(hostname()))
+        findings.problem(
+          where,
+          `job needs a queue that no other host reads, or each could run it; put \${HOSTNAME} or \${RAND8} in the name ${flow.queue}`,
+        );
     }
   }
 }

@@ -66,12 +66,12 @@ export class Backlog {
 
   /** Drops, in the current commit group, the duties on a path that this operation makes needless. */
   settle(path: string, order: Order): void {
-    for (const { id, time, message } of this.records.upTo(path, order)) {
+    for (const { id, time, message, due } of this.records.upTo(path, order)) {
       // One of the same time is this very operation, or its copy from another server.
       const isCopy = time === order.time;
       if (isCopy && this.#loaded.has(id)) continue;
       const owed = fromV03(message);
-      if (!isCopy && owed.fileOp?.kind === 'rename') {
+      if (!isCopy && due !== null && owed.fileOp?.kind === 'rename') {
         // It still has its old path to see to.
         void this.#store(() => this.records.makeDue(id, Date.now()));
         continue;

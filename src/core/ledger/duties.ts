@@ -96,9 +96,12 @@ export class DutyRecords {
   }
 
   /** The duties on `path` that an operation of this order makes needless, and perhaps its own. */
-  upTo(path: string, { origin, time }: Order): { id: number; time: string; message: string }[] {
+  upTo(
+    path: string,
+    { origin, time }: Order,
+  ): { id: number; time: string; message: string; due: number | null }[] {
     const sql =
-      'SELECT id, time, message FROM duties WHERE flow = ? AND stage = ? AND path = ? AND origin = ? AND time <= ?';
+      'SELECT id, time, message, due FROM duties WHERE flow = ? AND stage = ? AND path = ? AND origin = ? AND time <= ?';
     return this.#everAny ? this.#ledger.all(sql, ...this.#scope, path, origin, time) : [];
   }
 }
