@@ -33,6 +33,7 @@ function fill(stateDir: string, count: number): void {
         relPath: `alice/${name}`,
         localPath: `/data/${name}`,
         key: null,
+        scope: null,
         deadman: 0,
       };
     });
