@@ -92,6 +92,22 @@ describe('flows on Mosquitto', { concurrency: 2 }, () => {
     await site.arrived(['a']);
   });
 
+  check(
+    'files posted under a key that looks like the id of a WIS2 notification are not copies',
+    async (site) => {
+      await subscribe(site);
+      await site.source.ok(
+        'post',
+        '-c',
+        site.source.config('post/p', ...site.posting()),
+        '--id',
+        'wis2-run',
+        ...site.make(['a', 'b']),
+      );
+      await site.arrived(['a', 'b']);
+    },
+  );
+
   check('a changed queueName and subtopic keep the backlog', async (site) => {
     await (await subscribe(site)).stop();
     await site.post(['old/kept']);

@@ -94,6 +94,18 @@ test('a config replaces the brokers of default.conf, and None those before it', 
   ]);
 });
 
+test('a job is refused if any of its queues is shared, an MQTT group included', () => {
+  const lines = [
+    BROKER,
+    'subtopic #',
+    `broker ${MQTT}`,
+    'queueName group/${RAND8}',
+    'subtopic #',
+    'job local true',
+  ];
+  assert.throws(() => loadLines('subscribe', lines), /job needs a queue that no other host reads.* group$/);
+});
+
 test('a link is refused beside another broker', () => {
   for (const lines of [
     [BROKER, 'subtopic #', `broker ${LINK}`, 'subtopic #', POST_BROKER],

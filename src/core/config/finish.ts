@@ -36,7 +36,11 @@ export function finish(draft: Draft, name: string, recipe: Recipe): FlowConfig {
   const [input, ...moreInputs] = readsQueue(draft) ? endpoints.inputs() : [];
   const [output, ...moreOutputs] = endpoints.outputs(options);
   const jobs = jobsOf({ rules, unmatched, options });
-  draft.jobLines.check(findings, jobs, { ...options, queue: input?.queueTemplate });
+  // An MQTT group shares its messages whatever its members are called.
+  const queues = (input ? [input, ...moreInputs] : []).map(({ broker, queueTemplate }) =>
+    broker.kind === 'mqtt' ? queueTemplate.replace(/\/.*/s, '') : queueTemplate,
+  );
+  draft.jobLines.check(findings, jobs, { ...options, queues });
   const reportOutput = findings.attempt(draft.places.get('report_broker') ?? where, () =>
     naming('report_broker', () => reportOutputOf(options, input, credentials)),
   );

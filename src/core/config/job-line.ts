@@ -20,8 +20,8 @@ export interface JobSpec {
 interface JobFlow {
   readonly download: boolean;
   readonly vip: readonly string[];
-  /** The template of its queue's name. */
-  readonly queue: string | undefined;
+  /** The templates of its queues' names. */
+  readonly queues: readonly string[];
 }
 
 const RANDOM = /\$\{RAND(?:8|ID)\}/;
@@ -111,16 +111,17 @@ export class JobLines {
     }
     for (const [where, flag] of unfit)
       findings.problem(where, `jobOptions cannot have ${flag}: Pitcher must name, hold and find each job`);
+    const shared = flow.queues.find((queue) => !RANDOM.test(queue) && !queue.includes(hostname()));
     for (const where of this.#jobPlaces) {
       if (!flow.download) findings.problem(where, 'job needs a flow that downloads files');
       else if (flow.vip.length > 0)
         findings.problem(where, 'job cannot be used with vip: each host would run the same job');
       else if (!used.some((spec) => this.#places.get(spec)?.job === where))
         findings.notice(where, 'job has no effect: it applies to the accept lines after it');
-      else if (flow.queue !== undefined && !RANDOM.test(flow.queue) && !flow.queue.includes(hostname()))
+      else if (shared !== undefined)
         findings.problem(
           where,
-          `job needs a queue that no other host reads, or each could run it; put \${HOSTNAME} or \${RAND8} in the name ${flow.queue}`,
+          `job needs a queue that no other host reads, or each could run it; put \${HOSTNAME} or \${RAND8} in the name ${shared}`,
         );
     }
   }

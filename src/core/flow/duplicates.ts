@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import type { Options } from '../config/options.ts';
 import type { Announcement } from '../message/announcement.ts';
-import { isWis2Id } from '../message/wis2.ts';
+import { dataIdOf } from '../message/wis2.ts';
 import type { FlowContext } from './context.ts';
 
 /** A WIS2 cache keeps data for a day, and may announce it as late. */
@@ -22,9 +22,9 @@ export class Duplicates {
   /** Nothing, if suppression is off. */
   keyOf(message: Announcement): string | undefined {
     const { nodupe_ttl, nodupe_basis } = this.#context.config.options;
-    if (nodupe_ttl <= 0) return isWis2Id(message.id) ? message.id : undefined;
-    const dataId = message.extra?.['data_id'];
-    const path = typeof dataId === 'string' ? dataId : message.relPath.replace(/^\/+/, '');
+    const dataId = dataIdOf(message);
+    if (nodupe_ttl <= 0) return dataId && `${message.id} ${dataId}`;
+    const path = dataId ?? message.relPath.replace(/^\/+/, '');
     const operation = message.fileOp?.kind ?? 'write';
     if (nodupe_basis === 'path_only') return `${operation} ${path}`;
     if (nodupe_basis === 'name') return `${operation} ${posix.basename(path)}`;

@@ -25,14 +25,17 @@ function pathOf(topic: string, dataId: string): string {
   return `${topic.includes('/') ? topic : topic.replaceAll('.', '/')}/${dataId}`;
 }
 
-/** The topic on which a notification came, while its path still shows it. */
-export function wis2TopicOf({ id, relPath, extra }: Announcement): string | undefined {
-  const ending = `/${String(extra?.['data_id'])}`;
-  return isWis2Id(id) && relPath.endsWith(ending) ? relPath.slice(0, -ending.length) : undefined;
+/** The `data_id` of an announcement that began as a notification. */
+export function dataIdOf({ id, extra }: Announcement): string | undefined {
+  const dataId = extra?.['data_id'];
+  return typeof dataId === 'string' && id?.startsWith(ID_PREFIX) ? dataId : undefined;
 }
 
-export function isWis2Id(id: string | undefined): boolean {
-  return id?.startsWith(ID_PREFIX) ?? false;
+/** The topic on which a notification came, while its path still shows it. */
+export function wis2TopicOf(message: Announcement): string | undefined {
+  const dataId = dataIdOf(message);
+  const isShown = dataId !== undefined && message.relPath.endsWith(`/${dataId}`);
+  return isShown ? message.relPath.slice(0, -dataId.length - 1) : undefined;
 }
 
 /** Each cache gives its copy a new id, URL and perhaps topic, so ours rests on what they must all keep. */
