@@ -2,7 +2,7 @@ import { hostname } from 'node:os';
 import { posix } from 'node:path';
 import { refusal } from '../errors.ts';
 import type { LocalOp, Placement } from '../placement/place.ts';
-import { type Content, Putter, type Store, type Upload } from '../transport/store.ts';
+import { Putter, type Store, type Upload } from '../transport/store.ts';
 import { type Transport, Unreachable } from '../transport/transport.ts';
 import type { FlowContext } from './context.ts';
 import { attributesOf, smallBytes } from './download.ts';
@@ -49,7 +49,7 @@ export class Sender implements Remote {
       return { outcome: 'delivered', stamp: isRemoval ? undefined : SENT, verified };
     } catch (error) {
       if (error instanceof Unreachable) conditions.set(this.#subject, 'offline', error.message);
-      throw turn.cancelled ?? error;
+      throw error;
     }
   }
 
@@ -106,24 +106,29 @@ export class Sender implements Remote {
   }
 
   async #send(path: string, turn: Turn, source: () => Transport): Promise<Verified> {
-    const { options } = this.#context.config;
+    const { activity, config } = this.#context;
+    const { options } = config;
     const { message } = turn;
     const upload = this.#upload(path);
     const verifier = new Verifier(message, options);
     const bytes = await smallBytes(turn, source, verifier, options);
     const attributes = { ...attributesOf(message, options), masked: options.inflight === 'umask' };
-    const abort = new AbortController();
-    const put = (content: Content): Promise<void> =>
-      this.#putter.put(upload, content, attributes, abort.signal);
-    let verified = bytes && verifier.whole(bytes);
-    let hasBegun = false;
+    if (bytes) {
+      const verified = verifier.whole(bytes);
+      await turn.interruptible((signal) => this.#putter.put(upload, bytes, attributes, signal));
+      return verified;
+    }
 
+    using transfer = activity.transfers.begin('sending', message, path);
+    let verified: Verified | undefined;
+    let hasBegun = false;
     // The last chunk waits for the verdict, so no server ever holds the whole of a wrong file.
     async function* checked(chunks: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
       let held: Uint8Array | undefined;
       hasBegun = true;
       for await (const chunk of chunks) {
         turn.progress++;
+        transfer.add(chunk.length);
         verifier.add(chunk);
         if (held) yield held;
         held = chunk;
@@ -131,22 +136,19 @@ export class Sender implements Remote {
       verified = verifier.end();
       if (held) yield held;
     }
-
-    if (turn.cancelled) throw turn.cancelled;
-    turn.onCancel = (cause) => abort.abort(cause);
     try {
       const size = options.acceptSizeWrong ? undefined : message.size;
-      await (bytes
-        ? put(bytes)
-        : source().stream(message, abort.signal, (chunks) => put({ size, chunks: checked(chunks) })));
+      await turn.interruptible((signal) =>
+        source().stream(message, signal, (chunks) =>
+          this.#putter.put(upload, { size, chunks: checked(chunks) }, attributes, signal),
+        ),
+      );
       if (!verified) throw new Error('the server did not take the whole file');
       return verified;
     } catch (error) {
       const isInPlace = upload.temporary === undefined && this.#store.rename !== undefined;
       if (isInPlace && hasBegun) await this.#store.remove(path).catch(() => {});
       throw error;
-    } finally {
-      turn.onCancel = undefined;
     }
   }
 

@@ -18,6 +18,7 @@ import {
 const MIB = 2 ** 20;
 const SMALL_REQUESTS = 256;
 const STREAMS = 32;
+const STREAMS_BEFORE_GROWING = 4;
 const STRIPED_BYTES_MIN = 8 * MIB;
 /** A little over SSH's window. */
 const BYTES_AHEAD_PER_STRIPE = 2.5 * MIB;
@@ -281,9 +282,12 @@ export class SftpServer implements FileServer {
 
   #streamed(gate: Gate, signal: AbortSignal, work: (session: SftpSession) => Promise<void>): Promise<void> {
     return gate.run(async () => {
+      this.#streaming++;
       try {
-        if (++this.#streaming === STREAMS && this.#pool.sessions.length > 0) this.#pool.grow();
-        await this.#pool.use(work);
+        await this.#pool.use((session) => {
+          if (this.#streaming >= STREAMS_BEFORE_GROWING) this.#pool.grow();
+          return work(session);
+        });
       } finally {
         this.#streaming--;
       }
