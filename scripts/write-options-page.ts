@@ -75,10 +75,6 @@ These have no effect. A value that asks for nothing, such as \`off\`, gets no no
 
 ${unused(flowOptions, 'notice')}
 
-## Accepted in silence
-
-${unused(flowOptions, 'quiet')}
-
 ## Refused
 
 These stop the flow, since it would not do what its config says. A value that asks for nothing, such as \`dry_run off\` or \`tlsRigour normal\`, is accepted.

@@ -57,9 +57,11 @@ export function defineServices(program: Command, call: () => Invocation): void {
       (await files())[name](call(), names),
     );
   }
-  over('declare', 'make exchanges, queues and bindings, without starting').action(async (names: string[]) =>
-    (await import('./set-up.ts')).declare(call(), names),
-  );
+  over('declare', 'make exchanges, queues and bindings, without starting')
+    .option('--users', "first make the broker's users that admin.conf declares")
+    .action(async (names: string[], { users = false }: { users?: boolean }) =>
+      (await import('./set-up.ts')).declare(call(), names, users),
+    );
   for (const [name, description] of [
     ['cleanup', "delete a stopped flow's queue, with its backlog, and its state"],
     ['remove', 'clean up, then delete the config'],

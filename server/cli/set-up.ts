@@ -15,6 +15,7 @@ import {
   discardQueues,
   type RestingFlow,
 } from '../../src/core/node/set-up.ts';
+import { declareUsers } from './declare-users.ts';
 import { counted, type Invocation } from './invocation.ts';
 import { eachConfig, printResults } from './results.ts';
 import { fileOfConfig, select } from './selection.ts';
@@ -63,13 +64,18 @@ function summary(verb: string, things: readonly string[]): string {
 }
 
 /** Makes exchanges, queues and bindings, so that announcements wait for flows that have yet to start. */
-export async function declare(call: Invocation, patterns: readonly string[]): Promise<void> {
+export async function declare(
+  call: Invocation,
+  patterns: readonly string[],
+  withUsers: boolean,
+): Promise<void> {
   const { configDir, stateDir } = call.home;
   using shop = new Workshop(call);
   const disabled = new Marks(stateDir, 'disabled');
   const names = select(call.home, patterns).filter(
     (name) => name !== PUMP && (patterns.length > 0 || !disabled.has(name)),
   );
+  const users = await declareUsers(configDir, withUsers);
   const site = loadSiteConfig(configDir);
   const shared = await eachConfig(site.exchanges.length > 0 ? ['admin'] : [], async (name) => {
     if (!site.admin) throw refusal('"declare exchange" needs an admin or feeder line, naming the broker');
@@ -93,7 +99,7 @@ export async function declare(call: Invocation, patterns: readonly string[]): Pr
       ...(await shop.holding([name], () => declareQueues(shop.flow(name)))),
     ]);
   });
-  printResults(call, [...shared, ...results], `there are no configs in ${configDir}`);
+  printResults(call, [...users, ...shared, ...results], `there are no configs in ${configDir}`);
 }
 
 async function cleanUp(call: Invocation, shop: Workshop, name: string, offline: boolean): Promise<string[]> {

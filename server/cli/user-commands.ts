@@ -5,6 +5,13 @@ import type { TermFlags } from './users.ts';
 
 function withTerms(command: Command): Command {
   return command
+    .option('--file-size-max <SIZE>', 'refuse their larger files')
+    .option('--byte-rate-max <SIZE>', 'take at most this much from them each second')
+    .option('--quota <SIZE>', 'hold their files back while this much waits to be taken')
+    .addHelpText(
+      'after',
+      '\nA SIZE is such as 500k or 10GiB. "none" is no limit, and "default" is what pump.conf says.',
+    )
     .option('--allow <URL...>', 'let the pump pull their files from below these URLs')
     .option(
       '--reaches <PUMP,…>',

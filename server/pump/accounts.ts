@@ -68,7 +68,7 @@ export class Accounts {
   }
 
   /** `message` is as the pump announces it. */
-  accepted(message: Announcement, shelf: string): void {
+  accepted(message: Announcement, shelf: string, sender: string): void {
     const trail = trailOf(message);
     if (!trail) return;
     const scope = scopeOf(message);
@@ -79,7 +79,7 @@ export class Accounts {
     const { voice, trails } = this.#acceptanceFor(audience);
     const json = JSON.stringify(trail);
     this.#holdings.add(
-      { relPath: message.relPath, id: idOf(message), size: message.size ?? 0, trail: json, shelf },
+      { relPath: message.relPath, id: idOf(message), size: message.size ?? 0, trail: json, shelf, sender },
       audience.ids,
     );
     const text =

@@ -69,13 +69,14 @@ export class BusSession {
   }
 
   greet(): void {
-    const { config, urls, peers } = this.#hub;
+    const { config, urls, peers, allowances } = this.#hub;
     this.#send({
       type: 'hello',
       pump: config.name,
       role: this.#user.role,
       urls,
       nodes: peers?.nodes ?? [],
+      byteRateMax: allowances.limitsOf(this.#user).byteRateMax,
     });
   }
 

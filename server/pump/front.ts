@@ -66,8 +66,7 @@ export class Front {
         hub.logins.watch(user, authorization, (changed) => changed ?? request.socket.destroy()),
       );
     if (reads && !pathname.startsWith('/.pitcher/')) {
-      if (authorization !== undefined && !user && this.#admission.loginFailed(request) === 429)
-        throw refusal('the login given is not valid', 429);
+      if (authorization !== undefined && !user) this.#admission.loginFailed(request);
       return tree.servePlain(request, response, pathname, recipient);
     }
 

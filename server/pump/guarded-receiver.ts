@@ -1,27 +1,49 @@
-import { refusal } from '../../src/core/errors.ts';
+import { asFailure, refusal } from '../../src/core/errors.ts';
 import type { FlowContext } from '../../src/core/flow/context.ts';
 import { SUPERSEDED, type Turn } from '../../src/core/flow/lanes.ts';
 import { contentOf, type Received } from '../../src/core/flow/receiver.ts';
-import type { Task } from '../../src/core/flow/task.ts';
+import { carriesData, type Task } from '../../src/core/flow/task.ts';
 import { isAfter } from '../../src/core/ledger/paths.ts';
+import { idOf } from '../../src/core/message/identity.ts';
 import { scopeOfKey } from '../../src/core/message/scope.ts';
 import type { Placement } from '../../src/core/placement/place.ts';
-import { REPORT, type Trail } from '../../src/core/tracking/report.ts';
+import { REPORT, type Reporter, type Trail } from '../../src/core/tracking/report.ts';
+import type { Allowance } from './allowance.ts';
 import { type Holding, PUBLIC_SHELF } from './holdings.ts';
 import type { IntakeParts } from './intake.ts';
+import { Quarantine } from './quarantine.ts';
+import { Scanner } from './scanner.ts';
 import { SpoolReceiver } from './spool-receiver.ts';
+import { ASKING } from './uploads.ts';
 
-/** Stores a file only as the rules of its scope allow. */
+const QUARANTINE_SHARE = 0.1;
+const HOLDS_REMEMBERED = 10_000;
+
+function scanning(context: FlowContext, { config, spool }: IntakeParts): FlowContext {
+  if (config.scan.length === 0) return context;
+  const scanner = new Scanner(context, config, new Quarantine(config, QUARANTINE_SHARE * spool.limit));
+  return { ...context, disk: scanner.guard(context.disk) };
+}
+
+/** Stores a file only as its scope, its sender's allowance and the scan allow. */
 export class GuardedReceiver extends SpoolReceiver {
+  readonly #context: FlowContext;
   readonly #parts: IntakeParts;
+  readonly #reporter: Reporter;
+  readonly #toldOfHold = new Set<string>();
 
-  constructor(context: FlowContext, parts: IntakeParts) {
-    super(context, parts, (task) => parts.pulls.transportFor(task));
+  constructor(context: FlowContext, parts: IntakeParts, reporter: Reporter) {
+    const { allowances, pulls } = parts;
+    super(scanning(context, parts), parts, (task) =>
+      allowances.of(task.exchange).slow(pulls.transportFor(task)),
+    );
+    this.#context = context;
     this.#parts = parts;
+    this.#reporter = reporter;
   }
 
   override async apply(task: Task, placement: Placement, turn: Turn): Promise<Received> {
-    const { shelves, spool, isAlone } = this.#parts;
+    const { shelves, spool, allowances, isAlone } = this.#parts;
     const shelf = shelves.of(task.message);
     if (shelf !== PUBLIC_SHELF) {
       if (!isAlone())
@@ -31,11 +53,57 @@ export class GuardedReceiver extends SpoolReceiver {
       shelves.prepare();
     }
     this.#outdatedBy(task, shelf, placement, turn);
-    const received = await super.apply(task, placement, turn);
+    const allowance = allowances.of(task.exchange);
+    let received: Received;
+    try {
+      received = await (allowance.isUnlimited || !carriesData(task.message)
+        ? super.apply(task, placement, turn)
+        : this.#within(allowance, task, placement, turn));
+    } catch (error) {
+      this.#tellIfHeld(task, error);
+      throw error;
+    }
     if (received.outcome === 'superseded') return received;
     for (const copy of this.#outdatedBy(task, shelf, placement, turn, true))
       await spool.discard(copy, 'it was posted again, for others');
     return received;
+  }
+
+  async #within(allowance: Allowance, task: Task, placement: Placement, turn: Turn): Promise<Received> {
+    const { holdings, shelves } = this.#parts;
+    const { message, transport } = task;
+    const { size = 0 } = message;
+    allowance.check(message.size);
+    const reserve = (): Promise<() => void> => {
+      if (turn.cancelled) throw turn.cancelled;
+      const replaced = holdings.at(placement.postRelPath, shelves.of(message));
+      return allowance
+        .reserve(size - (replaced?.sender === task.exchange ? Math.min(size, replaced.size) : 0))
+        .catch((error) => {
+          this.#tellIfHeld(task, error);
+          throw error;
+        });
+    };
+    // An upload that is held waits at its source. The rest wait here, apart from all other senders.
+    const release = await (transport ? reserve() : allowance.hold.around(reserve));
+    try {
+      if (!transport) return await allowance.pulling(size, () => super.apply(task, placement, turn));
+      const slowed = transport === ASKING ? transport : allowance.slow(transport);
+      return await super.apply({ ...task, transport: slowed }, placement, turn);
+    } finally {
+      // The outcome joins the group that is open now, and the file counts as held from then on.
+      void this.#context.ledger.commit(release);
+    }
+  }
+
+  #tellIfHeld({ message, exchange }: Task, error: unknown): void {
+    const { policy, code, message: cause } = asFailure(error);
+    const key = `${exchange} ${idOf(message)} ${message.relPath}`;
+    if ((policy !== 'hold' && code !== REPORT.held) || this.#toldOfHold.has(key)) return;
+    if (this.#toldOfHold.size >= HOLDS_REMEMBERED) this.#toldOfHold.clear();
+    this.#toldOfHold.add(key);
+    const reason = code === REPORT.held ? cause : `${this.#parts.config.name} has no room for it yet`;
+    this.#reporter.report(message, REPORT.held, `held: ${reason}`);
   }
 
   /**

@@ -12,24 +12,32 @@ export interface Holding {
   /** A `Trail`, as JSON. */
   readonly trail: string;
   readonly shelf: string;
+  /** The exchange of its task, whose quota it counts against. */
+  readonly sender: string;
 }
 
-const SELECT = 'SELECT number, rel_path AS relPath, id, size, trail, shelf FROM holdings';
+const SELECT = 'SELECT number, rel_path AS relPath, id, size, trail, shelf, sender FROM holdings';
 const AT = `${SELECT} WHERE rel_path = ? AND shelf = ?`;
 const COPIES = `${SELECT} WHERE rel_path = ?`;
 
 /** What the pump holds, and who has yet to confirm each file. Writes join the current commit group. */
 export class Holdings {
   /** The size of them all. */
-  bytes: number;
+  bytes = 0;
   /** False while every file is public, which spares look-ups. */
   hasShelves: boolean;
   readonly #ledger: Ledger;
+  readonly #bytesOf = new Map<string, number>();
 
   constructor(ledger: Ledger) {
     this.#ledger = ledger;
-    this.bytes = ledger.get<{ bytes: number }>('SELECT total(size) AS bytes FROM holdings')?.bytes ?? 0;
+    const sums = 'SELECT sender, total(size) AS size FROM holdings GROUP BY sender';
+    for (const { sender, size } of ledger.all<Holding>(sums)) this.#count(sender, size);
     this.hasShelves = ledger.get("SELECT 1 FROM holdings WHERE shelf != ''") !== undefined;
+  }
+
+  bytesOf(sender: string): number {
+    return this.#bytesOf.get(sender) ?? 0;
   }
 
   at(relPath: string, shelf: string): Holding | undefined {
@@ -41,13 +49,22 @@ export class Holdings {
     return this.#ledger.all<Holding>(COPIES, relPath).sort((one, other) => other.number - one.number);
   }
 
-  add({ relPath, id, size, trail, shelf }: Omit<Holding, 'number'>, owedTo: readonly number[]): void {
+  add({ relPath, id, size, trail, shelf, sender }: Omit<Holding, 'number'>, owedTo: readonly number[]): void {
     void this.remove(relPath, shelf);
     this.hasShelves ||= shelf !== PUBLIC_SHELF;
-    this.bytes += size;
+    this.#count(sender, size);
     void this.#ledger.commit(() => {
-      const sql = 'REPLACE INTO holdings VALUES (NULL, ?, ?, ?, ?, ?, ?)';
-      const number = this.#ledger.run(sql, relPath, id, size, Date.now(), trail, shelf).lastInsertRowid;
+      const sql = 'REPLACE INTO holdings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)';
+      const number = this.#ledger.run(
+        sql,
+        relPath,
+        id,
+        size,
+        Date.now(),
+        trail,
+        shelf,
+        sender,
+      ).lastInsertRowid;
       for (const party of owedTo) this.#ledger.run('INSERT INTO owed VALUES (?, ?)', number, party);
     });
   }
@@ -55,7 +72,7 @@ export class Holdings {
   remove(relPath: string, shelf: string): Promise<void> | undefined {
     const holding = this.at(relPath, shelf);
     if (!holding) return undefined;
-    this.bytes -= holding.size;
+    this.#count(holding.sender, -holding.size);
     return this.#ledger.commit(() => {
       this.#ledger.run('DELETE FROM holdings WHERE number = ?', holding.number);
       this.#ledger.run('DELETE FROM owed WHERE holding = ?', holding.number);
@@ -109,9 +126,19 @@ export class Holdings {
   }
 
   /** The oldest that none of these flows, or no registered flow at all, has yet to confirm. */
-  awaitedByNone(parties: readonly number[] | undefined, limit: number): Holding[] {
+  awaitedByNone(parties: readonly number[] | undefined, limit: number, sender?: string): Holding[] {
     const among = parties ? 'SELECT value FROM json_each(?)' : 'SELECT id FROM parties';
-    const sql = `${SELECT} WHERE NOT EXISTS (SELECT 1 FROM owed WHERE holding = number AND +party IN (${among})) ORDER BY number LIMIT ?`;
-    return this.#ledger.all(sql, ...(parties ? [JSON.stringify(parties)] : []), limit);
+    const sql = `${SELECT} WHERE NOT EXISTS (SELECT 1 FROM owed WHERE holding = number AND +party IN (${among})) ${sender === undefined ? '' : 'AND sender = ?'} ORDER BY number LIMIT ?`;
+    return this.#ledger.all(
+      sql,
+      ...(parties ? [JSON.stringify(parties)] : []),
+      ...(sender === undefined ? [] : [sender]),
+      limit,
+    );
+  }
+
+  #count(sender: string, bytes: number): void {
+    this.bytes += bytes;
+    this.#bytesOf.set(sender, this.bytesOf(sender) + bytes);
   }
 }

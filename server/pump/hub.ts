@@ -10,6 +10,7 @@ import type { OpenBus } from '../../src/core/flow/outbox.ts';
 import { busOpener } from '../../src/core/flow/presets.ts';
 import { mailboxOf } from '../../src/core/tracking/mailbox.ts';
 import { Accounts } from './accounts.ts';
+import { Allowances } from './allowance.ts';
 import { discardQueues, isDismissed } from './dismissal.ts';
 import { Holdings } from './holdings.ts';
 import { Intake } from './intake.ts';
@@ -36,6 +37,7 @@ export class Hub {
   readonly openBus: OpenBus;
   readonly users: Users;
   readonly logins: Logins;
+  readonly allowances: Allowances;
   readonly shelves: Shelves;
   readonly registry: Registry;
   readonly accounts: Accounts;
@@ -86,6 +88,7 @@ export class Hub {
     this.openBus = openBus;
     this.users = new Users(ledger);
     this.logins = new Logins(this.users, context.stopping);
+    this.allowances = new Allowances(context, { config, users: this.users, holdings, spool });
     this.shelves = shelves;
     this.registry = registry;
     this.accounts = accounts;
@@ -111,6 +114,7 @@ export class Hub {
       holdings,
       spool,
       shelves,
+      allowances: this.allowances,
       isAlone: () => this.peers?.isAlone ?? true,
     });
     const housekeeping = this.#keepHouse(context, embedded);
@@ -146,6 +150,7 @@ export class Hub {
       (each.home !== this.home || isKnown(each)) && !isDismissed(ledger, each);
     for (await pause(HOUSEKEEPING_MS, stopping); !stopping.aborted; await pause(HOUSEKEEPING_MS, stopping)) {
       try {
+        this.allowances.review();
         await discardQueues(this.config, this.openBus, this.registry.review(isWanted), stopping);
         await Promise.all([this.#spool.sweep(), embedded?.expireQueues()]);
       } catch (error) {

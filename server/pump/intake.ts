@@ -11,12 +11,14 @@ import type { Announcement } from '../../src/core/message/announcement.ts';
 import { decode, encode } from '../../src/core/message/codec.ts';
 import { pumpOf, scopeOf } from '../../src/core/message/scope.ts';
 import { type Placement, Placer } from '../../src/core/placement/place.ts';
-import { REPORT, viaOf } from '../../src/core/tracking/report.ts';
+import { REPORT, type Reporter, viaOf } from '../../src/core/tracking/report.ts';
 import type { Transport } from '../../src/core/transport/transport.ts';
 import type { Accounts } from './accounts.ts';
+import { type Allowances, OverQuota } from './allowance.ts';
 import { userAddress } from './exchanges.ts';
 import { GuardedReceiver } from './guarded-receiver.ts';
 import type { Holdings } from './holdings.ts';
+import { PullQueues } from './pull-queues.ts';
 import { checkPull, type Pulls } from './pulls.ts';
 import type { Shelves } from './shelves.ts';
 import type { Spool } from './spool.ts';
@@ -41,6 +43,7 @@ export interface IntakeParts {
   readonly holdings: Holdings;
   readonly spool: Spool;
   readonly shelves: Shelves;
+  readonly allowances: Allowances;
   /** Whether this node is the whole pump. */
   readonly isAlone: () => boolean;
 }
@@ -60,6 +63,8 @@ export class Intake {
   readonly #context: FlowContext;
   readonly #parts: IntakeParts;
   readonly #placers = new Map<string, Placer>();
+  readonly #reporter: Reporter = { report: (...outcome) => this.#turnDown(...outcome) };
+  #pullQueues: PullQueues | undefined;
 
   constructor(context: FlowContext, parts: IntakeParts) {
     const { output, openBus } = parts;
@@ -67,11 +72,16 @@ export class Intake {
     this.#parts = parts;
     this.stages = {
       place: (message) => this.#place(message),
-      receiver: new GuardedReceiver(context, parts),
+      receiver: new GuardedReceiver(context, parts, this.#reporter),
       announcer: new Outbox(context, output, openBus),
-      reporter: { report: (...outcome) => this.#turnDown(...outcome) },
-      accepted: (message, placement) => this.#accept(message, placement),
+      reporter: this.#reporter,
+      accepted: (message, placement, { exchange }) => this.#accept(message, placement, exchange),
     };
+  }
+
+  /** Takes up the pulls that an earlier run promised. */
+  resumePulls(pipeline: Pipeline): PullQueues {
+    return (this.#pullQueues ??= new PullQueues(this.#context, pipeline, this.#reporter));
   }
 
   /** Takes one file. With no `transport` the pump pulls it later, and the receipt is only a promise to. */
@@ -94,9 +104,11 @@ export class Intake {
       const placement = this.#place(message);
       // What could not be announced again must not be stored.
       encode({ ...message, relPath: placement.postRelPath }, this.#parts.output);
+      const allowance = this.#parts.allowances.grant(exchange, user.name, user);
+      if (carriesData(message)) allowance.check(message.size);
       if (transport) return { code: CODE_OF[await pipeline.attempt({ message, exchange, transport })] };
       checkPull(user, message);
-      await pipeline.backlog.add({ path: placement.path, message, exchange });
+      await this.resumePulls(pipeline).add({ path: placement.path, message, exchange });
       return { code: CODE.accepted };
     } catch (error) {
       return this.#receiptFor(error, `${name} from ${user.name}`);
@@ -117,6 +129,7 @@ export class Intake {
       activity.failed(what, `refused: ${message}`);
       return { code: code ?? 403, message };
     }
+    if (error instanceof OverQuota) return { code: CODE.diskFull, message };
     if (policy === 'hold') {
       conditions.setForAWhile('storing uploads', 'held', message);
       return { code: CODE.diskFull, message: 'the pump has no room for it yet' };
@@ -162,7 +175,7 @@ export class Intake {
     if (carriesData(message)) this.#parts.accounts.turnedDown(message, relPath, code, text);
   }
 
-  #accept(message: Announcement, { fileOp }: Placement): void {
+  #accept(message: Announcement, { fileOp }: Placement, sender: string): void {
     const { accounts, holdings, shelves } = this.#parts;
     const shelf = shelves.of(message);
     if (fileOp?.kind === 'rename' && fileOp.certain && fileOp.from !== undefined) {
@@ -170,7 +183,7 @@ export class Intake {
       if (fileOp.directory) holdings.moveFolder(from, message.relPath, shelf);
       else void holdings.remove(from, shelf);
     }
-    if (carriesData(message)) accounts.accepted(message, shelf);
+    if (carriesData(message)) accounts.accepted(message, shelf, sender);
     else void holdings.remove(message.relPath, shelf);
   }
 

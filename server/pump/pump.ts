@@ -59,6 +59,7 @@ export async function startPump(node: Node, config: PumpConfig, configDir: strin
     });
     const hub = await opened.promise;
     await hub.peers?.caughtUp;
+    hub.intake.resumePulls(flow.pipeline);
     const stored = new PathRecords(ledger, flow.context.id);
     const front = new Front(server, {
       log: flow.context.log,

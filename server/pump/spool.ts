@@ -99,24 +99,20 @@ export class Spool {
     return need;
   }
 
-  /** One round of eviction: first what is owed to nobody, then what only absent flows await. */
   #free(need: number): Promise<boolean> {
-    const round = async (): Promise<boolean> => {
-      const lack = this.#holdings.bytes + this.#reserved + need - this.limit;
-      const why = 'the pump needed its room';
-      if (
-        await this.#remove(
-          this.#upTo(this.#holdings.awaitedByNone(undefined, SLICE), lack + SLACK * this.limit),
-          why,
-        )
-      )
-        return true;
-      return this.#remove(
-        this.#upTo(this.#holdings.awaitedByNone(this.#listener.presentIds(), SLICE), lack),
-        why,
-      );
-    };
-    return (this.#freeing ??= round().finally(() => (this.#freeing = undefined)));
+    const lack = this.#holdings.bytes + this.#reserved + need - this.limit;
+    return (this.#freeing ??= this.evict(lack, this.limit).finally(() => (this.#freeing = undefined)));
+  }
+
+  /** One round, over all files or one sender's: first what is owed to nobody, then what only absent flows await. */
+  async evict(lack: number, limit: number, sender?: string): Promise<boolean> {
+    const why = sender === undefined ? 'the pump needed its room' : "its sender's quota needed its room";
+    const awaitedByNone = (parties?: number[]): Holding[] =>
+      this.#holdings.awaitedByNone(parties, SLICE, sender);
+    return (
+      (await this.#remove(this.#upTo(awaitedByNone(), lack + SLACK * limit), why)) ||
+      this.#remove(this.#upTo(awaitedByNone(this.#listener.presentIds()), lack), why)
+    );
   }
 
   #upTo(holdings: readonly Holding[], bytes: number): Holding[] {

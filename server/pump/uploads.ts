@@ -18,7 +18,8 @@ function askForBytes(): Promise<never> {
   return Promise.reject(new Failure('retry', 'the pump lacks this file', { code: CODE.sendBytes }));
 }
 
-const ASKING: Transport = { read: askForBytes, stream: askForBytes };
+/** It carries no bytes, and so costs its sender no bandwidth. */
+export const ASKING: Transport = { read: askForBytes, stream: askForBytes };
 
 function attached(bytes: Uint8Array): Transport {
   return {

@@ -1,6 +1,6 @@
 import type { Bus } from '../../src/core/bus/bus.ts';
 import { Reconnecting } from '../../src/core/bus/reconnecting.ts';
-import type { Broker } from '../../src/core/config/flow-config.ts';
+import type { Neighbour } from '../../src/core/config/pump-config.ts';
 import { refusal } from '../../src/core/errors.ts';
 import type { FlowContext } from '../../src/core/flow/context.ts';
 import type { Assembly } from '../../src/core/flow/flow.ts';
@@ -12,18 +12,19 @@ import type { ReportBatch } from '../../src/core/tracking/report.ts';
 import type { RemoteFile, Transport } from '../../src/core/transport/transport.ts';
 import { BETWEEN_PUMPS, prepareReports, PUBLIC_EXCHANGE, reportQueue } from './exchanges.ts';
 import type { Hub } from './hub.ts';
-import { refuseNamesake } from './neighbours.ts';
+import { placeOf, refuseNamesake } from './neighbours.ts';
 
 /** An `upstream` line: reads another pump's bus into this one's intake, and carries reports back to it. */
 export function upstream(
   context: FlowContext,
   hub: Hub,
   intake: Pipeline,
-  broker: Broker,
+  broker: Neighbour,
   key: string,
 ): Assembly {
   const { conditions, ledger, log } = context;
   const address = `upstream.${key}`;
+  hub.allowances.grant(address, `the pump at ${placeOf(broker)}`, broker);
   const link = new LinkInput(context, broker, hub.config.name, (greeting) => {
     refuseNamesake(hub.config.name, greeting);
     if (greeting.role !== 'feeder' && hello?.role !== greeting.role) {

@@ -147,6 +147,12 @@ export class Users {
     return row && userOf(row);
   }
 
+  named(name: string): User {
+    const user = this.find(name);
+    if (!user) throw unknown(name);
+    return user;
+  }
+
   /** The user that an `Authorization` header proves, if any. */
   authenticate(header: string | undefined): User | undefined {
     const login = Buffer.from(/^Basic (.*)$/i.exec(header ?? '')?.[1] ?? '', 'base64').toString();

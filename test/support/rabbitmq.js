@@ -31,7 +31,7 @@ function definitions(vhosts) {
   const salt = 'salt';
   const users = Object.keys(RIGHTS).map((name) => ({
     name,
-    tags: [],
+    tags: name === 'guest' ? ['administrator'] : [],
     hashing_algorithm: 'rabbit_password_hashing_sha256',
     password_hash: Buffer.concat([
       Buffer.from(salt),
@@ -50,12 +50,13 @@ function definitions(vhosts) {
   };
 }
 
-async function writeSettings(dir, port, tlsPort, certificate, { settings, vhosts }) {
+async function writeSettings(dir, port, tlsPort, certificate, { settings, vhosts, managementPort }) {
   const lines = [
     ...settings,
     `listeners.tcp.1 = 127.0.0.1:${port}`,
     `load_definitions = ${join(dir, 'definitions.json')}`,
   ];
+  if (managementPort) lines.push('management.tcp.ip = 127.0.0.1', `management.tcp.port = ${managementPort}`);
   if (certificate) {
     lines.push(
       `listeners.ssl.1 = 127.0.0.1:${tlsPort}`,
@@ -66,7 +67,7 @@ async function writeSettings(dir, port, tlsPort, certificate, { settings, vhosts
   }
   await writeFile(join(dir, 'rabbitmq.conf'), `${lines.join('\n')}\n`);
   await writeFile(join(dir, 'definitions.json'), JSON.stringify(definitions(['/', ...vhosts])));
-  await writeFile(join(dir, 'plugins'), '[].\n');
+  await writeFile(join(dir, 'plugins'), managementPort ? '[rabbitmq_management].\n' : '[].\n');
   await writeFile(join(dir, 'env.conf'), '');
 }
 
@@ -114,6 +115,7 @@ function startMapper(env) {
  */
 export async function startRabbit({
   tls = false,
+  management = false,
   vhosts = [],
   member = { name: 'rabbit', settings: [] },
 } = {}) {
@@ -123,7 +125,8 @@ export async function startRabbit({
   const port = await freePort();
   const tlsPort = tls ? await freePort() : undefined;
   const certificate = tls ? await makeCertificate(dir) : undefined;
-  await writeSettings(dir, port, tlsPort, certificate, { settings: member.settings, vhosts });
+  const managementPort = management ? await freePort() : undefined;
+  await writeSettings(dir, port, tlsPort, certificate, { settings: member.settings, vhosts, managementPort });
   const env = await environment(dir, member);
   let mapper;
   let broker;
@@ -148,6 +151,7 @@ export async function startRabbit({
   return {
     port,
     tlsPort,
+    managementUrl: managementPort && `http://127.0.0.1:${managementPort}/`,
     caFile: certificate?.caFile,
     get pid() {
       return broker.pid;

@@ -73,6 +73,7 @@ export class Draft {
   readonly brokers: Partial<Record<'broker' | 'post_broker', Address | undefined>> = {};
   readonly blocks = { broker: new BrokerBlocks(), post_broker: new BrokerBlocks() };
   readonly rules: DraftRule[] = [];
+  readonly declaredUsers = new Map<string, 'source' | 'subscriber'>();
   readonly declaredExchanges = new Set<string>();
   readonly pathLines: Line[] = [];
   readonly callbackLines = new CallbackLines();
@@ -270,7 +271,9 @@ export class Draft {
       this.variables.declare(name, unquoted(value));
     } else if (/^exchange$/i.test(kind)) {
       this.declaredExchanges.add(required(rest.join(' ')));
-    } else if (!/^(?:source|subscriber|subscribe)$/i.test(kind)) {
+    } else if (/^(?:source|subscriber|subscribe)$/i.test(kind)) {
+      this.declaredUsers.set(required(rest.join(' ')), /^source$/i.test(kind) ? 'source' : 'subscriber');
+    } else {
       throw new BadValue('takes env, source, subscriber or exchange');
     }
   }

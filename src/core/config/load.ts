@@ -76,7 +76,7 @@ export function loadSiteConfig(configDir: string): { exchanges: string[]; admin:
   return { exchanges, admin: naming('admin', () => credentials.broker(parseBrokerAddress(url))) };
 }
 
-function readShared(draft: Draft): void {
+export function readShared(draft: Draft): void {
   draft.readFile(join(draft.flow.configDir, 'admin.conf'));
   draft.readFile(join(draft.flow.configDir, 'default.conf'));
   draft.startComponent();

@@ -3,7 +3,10 @@ import { naming, optionFinder, setting, type ValuesOf, valuesOf } from './option
 import { reach } from './scope-options.ts';
 import { parsePair, size, type ValueType } from './value-types.ts';
 
-const limit: ValueType<number | undefined> = { name: size.name, parse: (text) => size.parse(text, 0) };
+const limit: ValueType<number | undefined> = {
+  name: size.name,
+  parse: (text) => (text === 'default' ? undefined : size.parse(text, 0)),
+};
 
 /** What one sender may put into a pump. Unset leaves it to pump.conf, and 0 is no limit. */
 export const limitOptions = {

@@ -25,9 +25,9 @@ export interface Directive extends Described {
   readonly syntax: string;
 }
 
-/** An option with no behaviour here: passed over in silence, with a notice, or refused. */
+/** An option with no behaviour here: passed over with a notice, or refused. */
 export interface Unused extends Described {
-  readonly status: 'quiet' | 'notice' | 'refused';
+  readonly status: 'notice' | 'refused';
   readonly type: ValueType<unknown>;
   /** Values that ask for nothing, and so need no notice or refusal. */
   readonly inert: readonly unknown[];
@@ -66,7 +66,6 @@ function unused(status: Unused['status']) {
   ): Unused => ({ status, type, help, synonyms, inert });
 }
 
-export const quiet = unused('quiet');
 export const ignored = unused('notice');
 export const refused = unused('refused');
 
@@ -103,7 +102,7 @@ export function valuesOf<Table extends OptionTable>(
 /** The notice that a line with an unused option deserves, if any. Throws `BadValue` to refuse it. */
 export function judgeUnused(option: Unused, text: string): string | undefined {
   const value = option.type.parse(text, undefined);
-  if (option.status === 'quiet' || option.inert.includes(value)) return undefined;
+  if (option.inert.includes(value)) return undefined;
   if (option.status === 'refused') throw new BadValue(`is not available in this version: ${option.help}`);
   return `has no effect: ${option.help}`;
 }

@@ -1,7 +1,7 @@
 import { LEAST_SEGMENT_BYTES } from '../message/segment.ts';
 import { callbackOptions } from './callback-options.ts';
 import { trustOptions } from './trust-options.ts';
-import { directive, ignored, quiet, refused, setting, type ValuesOf } from './option-table.ts';
+import { directive, ignored, refused, setting, type ValuesOf } from './option-table.ts';
 import { NO_PYTHON } from './plugins.ts';
 import { remoteOptions } from './remote-options.ts';
 import { scopeOptions } from './scope-options.ts';
@@ -407,7 +407,7 @@ export const flowOptions = {
   include: directive('file', 'Reads another file at this point.', ['c', 'config']),
   declare: directive(
     'env NAME=VALUE',
-    'Sets `${NAME}`. `declare exchange NAME` is for `pitcher declare`. `declare source` and `subscriber` are accepted and do nothing.',
+    'Sets `${NAME}`. `declare exchange NAME` is for `pitcher declare`. `declare source NAME` and `declare subscriber NAME` are for `pitcher declare --users`.',
   ),
   ...callbackOptions,
   ...trustOptions,
@@ -453,7 +453,12 @@ export const flowOptions = {
     'The AMQP login with which `pitcher declare` makes the exchanges of `declare exchange` lines.',
   ),
   feeder: setting(word, undefined, 'The login for that if there is no `admin`.', ['manager']),
-  users: quiet(flag, 'it is for setting up a broker'),
+  management: setting(
+    word,
+    undefined,
+    "RabbitMQ's management API, for `pitcher declare --users`. Unset, it is on the host of `admin`, at port 15672, or 15671 for `amqps`.",
+  ),
+  users: setting(flag, false, 'In `admin.conf`: `pitcher declare` makes users, as with `--users`.'),
 
   instances: ignored(count, TUNING, ['instance']),
   batch: ignored(count, TUNING),

@@ -1,5 +1,6 @@
 import { join, resolve } from 'node:path';
-import { parseBrokerAddress } from './broker-url.ts';
+import { parseAddress, parseBrokerAddress } from './broker-url.ts';
+import { command } from './callback-options.ts';
 import { BadValue, Findings } from './config-error.ts';
 import { Credentials } from './credentials.ts';
 import type { Broker } from './flow-config.ts';
@@ -13,6 +14,9 @@ import { rejectBareVariable, rejectUnexpanded, Variables } from './variables.ts'
 
 /** The link of an `upstream` or `downstream` line, and what follows it. */
 export type Neighbour = Broker & NeighbourSettings;
+
+/** RabbitMQ's management API, with an administrator's login. */
+export type Management = Pick<Broker, 'user' | 'secret' | 'vhost'> & { readonly url: string };
 
 /** A checked pump.conf. Its paths are absolute. */
 export interface PumpConfig extends Pick<Options, 'logLevel' | 'logJson' | 'logRotateCount' | 'queueType'> {
@@ -31,6 +35,14 @@ export interface PumpConfig extends Pick<Options, 'logLevel' | 'logJson' | 'logR
   readonly connectionsMax: number;
   readonly connectionsPerAddress: number;
   readonly clientTimeout: number;
+  readonly sourceFileSizeMax: number;
+  readonly sourceByteRateMax: number;
+  readonly sourceQuota: number;
+  /** Empty if nothing is scanned. */
+  readonly scan: readonly string[];
+  readonly scanTimeout: number;
+  readonly quarantine: string;
+  readonly management: Management | undefined;
   readonly metrics: string | undefined;
   readonly certificate: string | undefined;
   readonly key: string | undefined;
@@ -75,22 +87,40 @@ export function loadPumpConfig(configDir: string, stateDir: string): PumpConfig 
     });
   const brokers = eachLine('broker', broker, (url) => login(url, 'amqp'));
   const peers = { upstream: neighbours('upstream'), downstream: neighbours('downstream') };
+  const management = findings.attempt(places.get('management')?.at(-1) ?? file, () =>
+    naming('management', () =>
+      plain.management === undefined ? undefined : managementAt(plain.management, brokers[0], credentials),
+    ),
+  );
   findings.throwIfAny();
+  const folder = (given: string | undefined, usual: string): string =>
+    given === undefined ? join(resolve(stateDir), usual) : resolve(configDir, given);
 
   // Several commands read this file, from any working directory, and must agree on its paths.
   return {
     ...plain,
-    directory: directory === undefined ? join(resolve(stateDir), 'public') : resolve(configDir, directory),
-    privateDirectory:
-      privateDirectory === undefined
-        ? join(resolve(stateDir), 'private')
-        : resolve(configDir, privateDirectory),
+    directory: folder(directory, 'public'),
+    privateDirectory: folder(privateDirectory, 'private'),
+    quarantine: folder(plain.quarantine, 'quarantine'),
+    management,
     brokers,
     ...peers,
     certificate: tlsCertificate && resolve(configDir, tlsCertificate),
     key: tlsKey && resolve(configDir, tlsKey),
     notices: findings.notices,
   };
+}
+
+/** A URL that names no user has the login of `broker`. Throws `BadValue`. */
+export function managementAt(text: string, broker: Broker | undefined, credentials: Credentials): Management {
+  const { scheme, host, port, path: below, user, secret } = parseAddress(text);
+  if (!/^https?$/.test(scheme)) throw new BadValue('takes an http:// or https:// URL');
+  if (!broker) throw new BadValue('needs a broker line, since the embedded bus has no users of its own');
+  const url = new URL(below, `${scheme}://${host.includes(':') ? `[${host}]` : host}:${port}`);
+  if (user === undefined) return { ...broker, url: url.href };
+  const password = secret ?? credentials.loginFor(Object.assign(new URL(url), { username: user }))?.password;
+  if (password === undefined) throw new BadValue(`has no password for ${user} in credentials.conf`);
+  return { url: url.href, user, secret: password, vhost: broker.vhost };
 }
 
 function readSettings(
@@ -107,7 +137,7 @@ function readSettings(
       naming(spelling, () => {
         if (option.status !== 'works') return;
         const isPath = option.type === path;
-        const written = splitWords(rest, isPath).join(' ');
+        const written = option.type === command ? rest : splitWords(rest, isPath).join(' ');
         if (isPath) rejectBareVariable(written);
         const value = rejectUnexpanded(variables.expand(isPath ? expandHome(written) : written));
         option.type.parse(value, option.default);

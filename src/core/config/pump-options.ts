@@ -1,9 +1,20 @@
 import { hostname } from 'node:os';
 import { DEFAULT_PUMP_PORT } from './broker-url.ts';
+import { command } from './callback-options.ts';
 import { BadValue } from './config-error.ts';
 import { setting } from './option-table.ts';
 import { logOptions, queueType } from './options.ts';
-import { count, duration, list, path, required, size, timeLimit, type ValueType } from './value-types.ts';
+import {
+  count,
+  duration,
+  list,
+  path,
+  required,
+  size,
+  timeLimit,
+  word,
+  type ValueType,
+} from './value-types.ts';
 
 export interface ListenAddress {
   /** An IPv6 address has no brackets. */
@@ -84,6 +95,11 @@ export const pumpOptions = {
     [],
     'An AMQP broker to use in place of the embedded bus. Give a line for each node of a cluster.',
   ),
+  management: setting(
+    word,
+    undefined,
+    "RabbitMQ's management API, such as `https://admin@host:15671/`. With it, `pitcher user` makes each user on the broker too.",
+  ),
   tlsCertificate: setting(
     path,
     undefined,
@@ -94,7 +110,7 @@ export const pumpOptions = {
   upstream: setting(
     list,
     [],
-    'A link to a pump to take files from, and send reports back to. Each line adds one.',
+    'A link to a pump to take files from, and send reports back to. `fileSizeMax=`, `byteRateMax=` and `quota=` may follow it. Each line adds one.',
   ),
   downstream: setting(
     list,
@@ -130,6 +146,24 @@ export const pumpOptions = {
     timeLimit,
     300_000,
     'A connection is closed after this long with no traffic. The head of a request may take a tenth of it.',
+  ),
+  sourceFileSizeMax: setting(
+    size,
+    0,
+    'Refuse larger files, from each sender with no such limit of its own. 0 is no limit.',
+  ),
+  sourceByteRateMax: setting(size, 0, 'The most bytes a second taken from each such sender. 0 is no limit.'),
+  sourceQuota: setting(size, 0, 'The most file data held for each such sender. 0 is no limit.'),
+  scan: setting(
+    command,
+    [],
+    'Runs on each file, given as its last argument, before it is passed on. Status 0 passes it and 1 quarantines it; any other is retried.',
+  ),
+  scanTimeout: setting(timeLimit, 600_000, 'A scan that takes longer is ended, and retried.'),
+  quarantine: setting(
+    path,
+    undefined,
+    'Where files that fail the scan are kept. Unset, it is `quarantine` in the state folder.',
   ),
   queueType,
   metrics: setting(metricsAddress, undefined, 'Serves `/healthz` and `/metrics` there, with no login.'),

@@ -73,6 +73,9 @@ export class Uploader implements Announcer {
       setUp: async (link) => {
         const hello = await link.hello();
         this.#hello = hello;
+        // Or whole batches would wait at the pump, for longer than a request may take.
+        const rates = [config.options.byteRateMax, hello.byteRateMax].filter((rate) => rate > 0);
+        this.#pace.rate = rates.length > 0 ? Math.min(...rates) : 0;
         settings.greeted?.(hello);
         if (hello.role === 'subscriber')
           throw refusal(`${broker.user} is a subscriber, and may not send files`);

@@ -2,7 +2,7 @@ import type { Ledger } from './ledger.ts';
 import type { Order } from './paths.ts';
 
 /** `unreadable` rows are messages that could not be decoded; nothing tries them again. */
-export type Stage = 'receive' | 'upload' | 'unreadable';
+export type Stage = 'receive' | `pull ${string}` | 'upload' | 'unreadable';
 
 export interface Schedule {
   /** Null once given up. */

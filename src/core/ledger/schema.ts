@@ -163,8 +163,11 @@ export const MIGRATIONS: readonly string[] = [
     trail TEXT NOT NULL,
     -- Its scope, or empty in the public tree.
     shelf TEXT NOT NULL,
+    -- Whose quota it counts against.
+    sender TEXT NOT NULL,
     UNIQUE (rel_path, shelf)
   ) STRICT;
+  CREATE INDEX holdings_by_sender ON holdings (sender);
   CREATE TABLE owed (
     holding INTEGER NOT NULL,
     party INTEGER NOT NULL,

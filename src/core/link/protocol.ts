@@ -40,6 +40,8 @@ export interface Hello {
   readonly role: 'source' | 'subscriber' | 'feeder';
   /** The URLs under which this node of the pump announces its files, or has before. */
   readonly urls: readonly string[];
+  /** The most bytes a second that it takes from this user. 0 is no limit. */
+  readonly byteRateMax: number;
   /** All of the pump's nodes, if it has several. */
   readonly nodes: readonly PumpNode[];
 }

@@ -11,7 +11,7 @@ export function originOf({ tls, host, port }: Pick<Broker, 'tls' | 'host' | 'por
   return new URL(`${tls ? 'https' : 'http'}://${isIP(host) === 6 ? `[${host}]` : host}:${port}`).origin;
 }
 
-export function authorizationOf({ user, secret }: Broker): string {
+export function authorizationOf({ user, secret }: Pick<Broker, 'user' | 'secret'>): string {
   return `Basic ${Buffer.from(`${user}:${secret}`).toString('base64')}`;
 }
 

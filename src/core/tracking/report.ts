@@ -16,6 +16,8 @@ export const REPORT = {
   superseded: 410,
   tooLarge: 413,
   abandoned: 499,
+  /** Not an outcome: the file waits, and the text says for what. */
+  held: 507,
   jobFailed: 510,
 } as const;
 
