@@ -4,7 +4,9 @@ import { Command, InvalidArgumentError } from 'commander';
 import { describe } from '../src/core/errors.ts';
 import { type Rig, startRig } from './rig.ts';
 import { markdown, type Row } from './table.ts';
+import { bandwidth } from './workloads/bandwidth.ts';
 import { bundles } from './workloads/bundles.ts';
+import { crowd } from './workloads/crowd.ts';
 import { drain } from './workloads/drain.ts';
 import { hops } from './workloads/hops.ts';
 import { jobs } from './workloads/jobs.ts';
@@ -14,6 +16,7 @@ import { memory } from './workloads/memory.ts';
 import { poll } from './workloads/poll.ts';
 import { mqtt } from './workloads/mqtt.ts';
 import { post } from './workloads/post.ts';
+import { privateFiles } from './workloads/private.ts';
 import { pump } from './workloads/pump.ts';
 import { reports } from './workloads/reports.ts';
 import { sftpLarge, sftpLoopback, sftpSmall } from './workloads/sftp.ts';
@@ -38,6 +41,9 @@ const WORKLOADS: Record<string, (rig: Rig) => Promise<Row[]>> = {
   poll,
   reports,
   hops,
+  private: privateFiles,
+  bandwidth,
+  crowd,
   trace,
   jobs,
   bundles,
