@@ -207,7 +207,7 @@ describe('faults of a broker', { concurrency: 4 }, () => {
           'sarra',
           (status) => isOffline(status) && status.unsent === 1,
         );
-        assert.match(reason, /sending to amqp:\/\/feeder@/);
+        assert.match(reason, /sending announcements to amqp:\/\/feeder@/);
         if (killed) await flow.kill();
         proxy.restore();
         if (killed) await site.node.start('foreground', 'sarra/s');
