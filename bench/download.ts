@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Sample, untilDelivered, verifyFiles } from './files.ts';
@@ -33,11 +34,19 @@ export async function timeDownload(
 }
 
 /** One drain of files that are announced in RabbitMQ and served by nginx. */
-export async function drainQueue(rig: Rig, side: Side, samples: readonly Sample[]): Promise<Download> {
+export async function drainQueue(
+  rig: Rig,
+  side: Side,
+  samples: readonly Sample[],
+  webUrl = rig.webUrl,
+): Promise<Download> {
   await using queue = await rig.queue();
-  await queue.fill(rig.webUrl, samples);
+  await queue.fill(webUrl, samples);
   const home = rig.folder();
   const directory = join(home, 'inbox');
   const config = subscribeConfig(queue.input, directory);
-  return await timeDownload(() => side.start(home, 'subscribe', config), directory, samples);
+  const download = await timeDownload(() => side.start(home, 'subscribe', config), directory, samples);
+  // Removing one file disturbs no later run, and large ones would fill the disk.
+  if (samples.length === 1) rmSync(directory, { recursive: true });
+  return download;
 }

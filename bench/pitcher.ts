@@ -24,10 +24,11 @@ export async function runPitcher(home: string, args: readonly string[]): Promise
   return (await promisify(execFile)(process.execPath, [CLI, ...args], options)).stdout.trim();
 }
 
-/** Starts a command that keeps running, and returns at its `ready` line. */
+/** Starts a command that keeps running, and returns at its `ready` line, or at once if it prints none. */
 export async function startPitcher(
   home: string,
   args: readonly string[],
+  printsReady = true,
 ): Promise<Running & { readyLine: string }> {
   // setpriv has the kernel end it when the bench ends, however that happens.
   const child = spawn('setpriv', ['--pdeathsig=KILL', process.execPath, CLI, ...args], settings(home));
@@ -42,12 +43,12 @@ export async function startPitcher(
   const ready = new Promise<string>((resolve) => {
     lines.on('line', (line) => line.startsWith('ready') && resolve(line));
   });
-  await Promise.race([ready, ended]);
+  if (printsReady) await Promise.race([ready, ended]);
   lines.close();
   child.stdout.resume();
   check();
   return {
-    readyLine: await ready,
+    readyLine: printsReady ? await ready : '',
     pids: [Number(child.pid)],
     check,
     async [Symbol.asyncDispose]() {

@@ -5,6 +5,7 @@ import type { Running } from './side.ts';
 
 export interface BenchPump extends Running {
   readonly home: string;
+  readonly port: number;
   /** Adds a user, and gives their link. */
   link(user: string, role: 'source' | 'subscriber' | 'feeder'): Promise<string>;
 }
@@ -12,7 +13,13 @@ export interface BenchPump extends Running {
 /** A pump on its embedded bus. `lines` are added to its pump.conf. */
 export async function startBenchPump(rig: Rig, name: string, ...lines: string[]): Promise<BenchPump> {
   const home = rig.folder();
-  writeConfig(home, 'pump', [`name ${name}`, `listen 127.0.0.1:${await freePort()}`, ...lines].join('\n'));
+  const port: number = await freePort();
+  writeConfig(home, 'pump', [`name ${name}`, `listen 127.0.0.1:${port}`, ...lines].join('\n'));
   const running = await startPitcher(home, ['--server']);
-  return { ...running, home, link: (user, role) => runPitcher(home, ['user', 'add', user, '--role', role]) };
+  return {
+    ...running,
+    home,
+    port,
+    link: (user, role) => runPitcher(home, ['user', 'add', user, '--role', role]),
+  };
 }

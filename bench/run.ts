@@ -10,7 +10,7 @@ import { crowd } from './workloads/crowd.ts';
 import { drain } from './workloads/drain.ts';
 import { hops } from './workloads/hops.ts';
 import { jobs } from './workloads/jobs.ts';
-import { large } from './workloads/large.ts';
+import { large, largeDistant } from './workloads/large.ts';
 import { latency } from './workloads/latency.ts';
 import { memory } from './workloads/memory.ts';
 import { poll } from './workloads/poll.ts';
@@ -19,6 +19,7 @@ import { post } from './workloads/post.ts';
 import { privateFiles } from './workloads/private.ts';
 import { pump } from './workloads/pump.ts';
 import { reports } from './workloads/reports.ts';
+import { largeFirstBytes, largeHops, largeMemory } from './workloads/segments.ts';
 import { sftpLarge, sftpLoopback, sftpSmall } from './workloads/sftp.ts';
 import { shovel } from './workloads/shovel.ts';
 import { trace } from './workloads/trace.ts';
@@ -33,6 +34,10 @@ const WORKLOADS: Record<string, (rig: Rig) => Promise<Row[]>> = {
   pump,
   mqtt,
   large,
+  'large-distant': largeDistant,
+  'large-hops': largeHops,
+  'large-first-bytes': largeFirstBytes,
+  'large-memory': largeMemory,
   tree,
   memory,
   'sftp-small': sftpSmall,

@@ -2,9 +2,11 @@ import { createLogUpdate } from 'log-update';
 import { pause } from '../../src/core/async/waiting.ts';
 import type { Broker } from '../../src/core/config/flow-config.ts';
 import type { Services } from '../../src/core/flow/context.ts';
+import type { Post } from '../../src/core/ledger/posts.ts';
 import { collectReports } from '../../src/core/tracking/collecting.ts';
 import type { TraceState } from '../../src/core/tracking/journey.ts';
 import { type Sent, Traces } from '../../src/core/tracking/trace.ts';
+import { placeBar } from './progress-bars.ts';
 import { drawTrace } from './trace-tree.ts';
 
 const CHECK_MS = 20;
@@ -54,7 +56,9 @@ export async function waitForDelivery(
       posts = posts.filter((_, index) => states[index] !== 'delivered');
       if (tally['in-flight'] === 0 || signal.aborted) break;
       const text = tallyText(tally);
-      if (live) live(text);
+      const bars = (post: Post): string[] =>
+        traces.of(post).progress.map((place) => placeBar(place, `${post.relPath} at `));
+      if (live) live([...posts.slice(0, JOURNEYS_SHOWN).flatMap(bars), text].join('\n'));
       else if (text !== shown.text && performance.now() - shown.at > PLAIN_PROGRESS_MS) {
         process.stderr.write(`${text}\n`);
         shown = { text, at: performance.now() };

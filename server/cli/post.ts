@@ -42,8 +42,9 @@ export async function postPaths(
     call,
     config.options,
     undefined,
-    async (services) => {
-      const result = await post(services, { config, paths, key }, signal);
+    async (services, bars) => {
+      const result = await post(services, { config, paths, key, watch: (read) => bars.show(read) }, signal);
+      bars.hide();
       if (!wait || !link || result.unsent !== undefined) return { ...result, outcome: undefined };
       const { waitForDelivery } = await import('./post-wait.ts');
       return { ...result, outcome: await waitForDelivery(services, link, result.sent, signal) };

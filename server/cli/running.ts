@@ -5,6 +5,7 @@ import type { LogSettings } from '../../src/core/log.ts';
 import { Node } from '../../src/core/node/node.ts';
 import { closeServices, openServices } from '../../src/core/node/services.ts';
 import type { Invocation } from './invocation.ts';
+import { ProgressBars } from './progress-bars.ts';
 import { stopSignal } from './signals.ts';
 
 export interface Run {
@@ -18,10 +19,11 @@ export async function withServices<Result>(
   call: Invocation,
   settings: LogSettings & { readonly logStdout?: boolean },
   logName: string | undefined,
-  work: (services: Services) => Promise<Result>,
+  work: (services: Services, bars: ProgressBars) => Promise<Result>,
 ): Promise<Result> {
   const { stateDir } = call.home;
-  const stream = settings.logStdout && !call.json ? process.stdout : process.stderr;
+  const bars = new ProgressBars();
+  const stream = settings.logStdout && !call.json ? process.stdout : bars.stream;
   const services = openServices(
     stateDir,
     { ...settings, logJson: call.logJson || settings.logJson },
@@ -32,8 +34,9 @@ export async function withServices<Result>(
     },
   );
   try {
-    return await work(services);
+    return await work(services, bars);
   } finally {
+    bars.hide();
     await closeServices(services);
   }
 }
@@ -46,8 +49,9 @@ export function runNode(
   work: (run: Run) => Promise<void>,
 ): Promise<void> {
   const stopped = once(stopSignal(), 'abort');
-  return withServices(call, settings, logName, async (services) => {
+  return withServices(call, settings, logName, async (services, bars) => {
     const node = new Node(services);
+    bars.show(() => node.transfers);
     const ready = (details: string): void => {
       if (node.stopping.aborted) return;
       process.stdout.write(call.json ? `${JSON.stringify({ ready: details })}\n` : `ready: ${details}\n`);

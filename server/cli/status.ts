@@ -6,6 +6,7 @@ import { printable } from '../../src/core/printable.ts';
 import { byteSize, timeSpan } from './figures.ts';
 import { columns, type Invocation, print } from './invocation.ts';
 import { withLedger } from './ledger.ts';
+import { transferBars } from './progress-bars.ts';
 import { stopSignal } from './signals.ts';
 
 const HEADINGS = [
@@ -64,7 +65,11 @@ function pumpLines({ url, heldBytes, spoolMax, readers }: PumpStatus): string[] 
 
 function linesOf({ home }: Invocation, flows: readonly FlowStatus[]): string[] {
   if (flows.length === 0) return [`no flows: ${home.configDir} has no configs, and nothing runs`];
-  const sections = [flows.flatMap(notes), flows.flatMap(({ pump }) => (pump ? pumpLines(pump) : []))];
+  const sections = [
+    flows.flatMap(notes),
+    transferBars(flows.flatMap(({ transfers }) => transfers ?? [])),
+    flows.flatMap(({ pump }) => (pump ? pumpLines(pump) : [])),
+  ];
   return [
     ...columns([HEADINGS, ...flows.map(row)]),
     ...sections.flatMap((lines) => (lines.length > 0 ? ['', ...lines] : [])),

@@ -4,6 +4,7 @@ import { type Heard, outcomeAt, type Stop, type TraceState } from '../../src/cor
 import { isFailure, isSuccess } from '../../src/core/tracking/report.ts';
 import type { Trace } from '../../src/core/tracking/trace.ts';
 import { timeSpan } from './figures.ts';
+import { placeBar } from './progress-bars.ts';
 
 const COLOURS = {
   delivered: 'green',
@@ -54,5 +55,9 @@ export function drawTrace(trace: Trace): string[] {
   const { post, state, journey } = trace;
   const posted = styleText('dim', `posted ${new Date(post.posted).toISOString()}  id ${printable(post.id)}`);
   const heading = `${styleText('bold', printable(post.relPath))}  ${styleText(COLOURS[state], state)}  ${posted}`;
-  return [heading, ...branches(trace, [journey], post.posted, '')];
+  return [
+    heading,
+    ...branches(trace, [journey], post.posted, ''),
+    ...trace.progress.map((place) => `   ${placeBar(place)}`),
+  ];
 }

@@ -4,25 +4,27 @@ import type { Announcement } from '../../src/core/message/announcement.ts';
 import { prefixFor } from '../../src/core/message/bundle-path.ts';
 import { idOf } from '../../src/core/message/identity.ts';
 import { permits, scopeOf, scopeOfKey } from '../../src/core/message/scope.ts';
-import { topicOf } from '../../src/core/message/topic.ts';
+import { isSegment, SEGMENT_TOPIC } from '../../src/core/message/segment.ts';
+import { topicOf, wireTopic } from '../../src/core/message/topic.ts';
 import { eventOf, type ReportOutbox } from '../../src/core/tracking/report-outbox.ts';
 import {
-  isFailure,
-  isSuccess,
   type Presence,
   REPORT,
   type ReportBatch,
   type ReportEvent,
+  settles,
   type Trail,
   trailOf,
   type Voice,
 } from '../../src/core/tracking/report.ts';
 import { MONTH_MS } from './exchanges.ts';
 import { type Holding, type Holdings } from './holdings.ts';
+import type { PieceTrail } from './pieces.ts';
 import type { Audience, Member, Registry } from './registry.ts';
 
 const CARRIED_SAVED_MS = 3_600_000;
 const WRITE_OFF_SLICE = 2000;
+const LOSSES_REMEMBERED = 10_000;
 const PRESENCE_CODES: Readonly<Record<Presence, number>> = {
   up: REPORT.started,
   stopped: REPORT.stopped,
@@ -48,6 +50,7 @@ export class Accounts {
   readonly #holdings: Holdings;
   readonly #outbox: ReportOutbox;
   readonly #voice: Voice;
+  readonly #toldOfPieces = new Set<string>();
   readonly #acceptances = new WeakMap<Audience, Acceptance>();
 
   constructor(
@@ -79,9 +82,23 @@ export class Accounts {
     const { voice, trails } = this.#acceptanceFor(audience);
     const json = JSON.stringify(trail);
     this.#holdings.add(
-      { relPath: message.relPath, id: idOf(message), size: message.size ?? 0, trail: json, shelf, sender },
+      {
+        relPath: message.relPath,
+        id: idOf(message),
+        size: message.segment ? 0 : (message.size ?? 0),
+        trail: json,
+        shelf,
+        sender,
+      },
       audience.ids,
     );
+    if (message.segment) {
+      const text = `${this.#config.name} had no room for all of it, and this flow takes only whole files`;
+      for (const member of this.readersOf(message).others) {
+        this.#outbox.add([trail, voiceOf(member), eventOf(message, REPORT.tooLarge, text)]);
+        void this.#holdings.confirm(member.id, [[idOf(message), message.relPath]]);
+      }
+    }
     const text =
       scope && audience.ids.length === 0 ? 'accepted, but no flow here is in its scope' : 'accepted';
     if (trail.back.at(-1)) this.#outbox.add([trail, voice, eventOf(message, REPORT.accepted, text)]);
@@ -94,6 +111,17 @@ export class Accounts {
     });
   }
 
+  /** The flows that are owed a file: those that take it in segments, and the others. */
+  readersOf(message: Announcement): { takers: readonly number[]; others: Member[] } {
+    const [topic, scope] = [topicOf(prefixFor(message.relPath, 'v03'), message.relPath), scopeOf(message)];
+    const takers = this.#registry.audienceOf(wireTopic(`${SEGMENT_TOPIC}.${topic}`), scope).ids;
+    const others = new Set(this.#registry.audienceOf(topic, scope).ids).difference(new Set(takers));
+    return {
+      takers,
+      others: others.size > 0 ? [...this.#registry.members].filter(({ id }) => others.has(id)) : [],
+    };
+  }
+
   /** Any other outcome of a file at the pump itself. */
   turnedDown(message: Announcement, relPath: string, code: number, text: string): void {
     const trail = trailOf(message);
@@ -102,6 +130,10 @@ export class Accounts {
 
   /** A flow is not given a file after all, since its reach has changed. */
   withheld(member: Member, message: Announcement): void {
+    if (isSegment(message))
+      return void this.#holdings.confirm(member.id, [
+        eventOf(message, REPORT.receipt, `${message.segment.index}`),
+      ]);
     const holding = this.#holdings.copiesOf(message.relPath).find(({ id }) => id === idOf(message));
     if (!holding || !this.#holdings.creditorsOf(holding).includes(member.registration.key)) return;
     this.#tell(holding, voiceOf(member), REPORT.filteredOut, 'it leads to no pump in its scope');
@@ -143,11 +175,20 @@ export class Accounts {
         if (isBeyond) this.#outbox.add({ ...batch, leg: [...own.leg, ...leg] });
         continue;
       }
-      const events = batch.events.flatMap((event) => ownEvent(event, isBeyond));
-      void this.#holdings.confirm(
-        member.id,
-        events.filter(([, , code]) => isSuccess(code) || isFailure(code)),
+      const heard = batch.events.flatMap((event) => ownEvent(event, isBeyond));
+      this.#holdings
+        .confirm(
+          member.id,
+          heard.filter(([, , code]) => settles(code)),
+        )
+        .catch(() => {});
+      const { receipts, events } = Object.groupBy(heard, ([, , code]) =>
+        code === REPORT.receipt ? 'receipts' : 'events',
       );
+      // With no return address they reach only the pump's other nodes.
+      if (receipts && this.#config.brokers.length > 0)
+        this.#outbox.add({ origin, route, back: [''], ...own, events: receipts });
+      if (!events) continue;
       if (isBeyond) this.#outbox.add({ ...batch, ...own, node: route.at(-1) ?? own.node, events });
       else this.#outbox.add({ origin, route: route.slice(0, back.length), back, ...own, events });
     }
@@ -169,7 +210,13 @@ export class Accounts {
   }
 
   #tell({ id, relPath, trail }: Holding, voice: Voice, code: number, text: string): void {
-    this.#outbox.add([JSON.parse(trail) as Trail, voice, [id, relPath, code, Date.now(), text]]);
+    const { file, ...way } = JSON.parse(trail) as PieceTrail;
+    // The loss of many pieces is one piece of news.
+    const news = file && `${id} ${file.relPath} ${voice.leg.join()}`;
+    if (news !== undefined && this.#toldOfPieces.has(news)) return;
+    if (this.#toldOfPieces.size >= LOSSES_REMEMBERED) this.#toldOfPieces.clear();
+    if (news !== undefined) this.#toldOfPieces.add(news);
+    this.#outbox.add([way, voice, [id, file?.relPath ?? relPath, code, Date.now(), text]]);
   }
 
   /** A flow is registered no more, so its sources would otherwise wait for it for ever. */

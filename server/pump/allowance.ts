@@ -104,6 +104,11 @@ export class Allowance {
           `the quota of ${this.#name} at ${config.name}, ${this.quota} bytes, is full of files yet to be taken`,
         );
     }
+    return this.take(bytes);
+  }
+
+  /** Counts bytes against the quota, whether or not they fit, until the returned function is called. */
+  take(bytes: number): () => void {
     let reserved = bytes;
     this.#reserved += reserved;
     return () => {

@@ -1,3 +1,4 @@
+import { withSegments } from '../../src/core/bus/bus.ts';
 import type { Broker, Output } from '../../src/core/config/flow-config.ts';
 import type { Neighbour } from '../../src/core/config/pump-config.ts';
 import { refusal } from '../../src/core/errors.ts';
@@ -9,9 +10,10 @@ import { Uploader } from '../../src/core/flow/uploader.ts';
 import { QueueGatherer } from '../../src/core/gather/queue.ts';
 import { Note } from '../../src/core/ledger/flows.ts';
 import { permits, scopeOf } from '../../src/core/message/scope.ts';
+import { isPart } from '../../src/core/message/segment.ts';
 import { Collector } from '../../src/core/tracking/collector.ts';
 import { eventOf } from '../../src/core/tracking/report-outbox.ts';
-import { trailOf } from '../../src/core/tracking/report.ts';
+import { type Reporter, reportReceipt, trailOf } from '../../src/core/tracking/report.ts';
 import { BETWEEN_PUMPS, ownQueue, PUBLIC_EXCHANGE } from './exchanges.ts';
 import type { Hub } from './hub.ts';
 import { placeOf, refuseNamesake } from './neighbours.ts';
@@ -27,7 +29,8 @@ export function downstream(
 ): Assembly {
   const { config, registry, accounts, shelves } = hub;
   const name = `${key}${hub.home}`;
-  const subscription = ownQueue(config, `downstream.${name}`, PUBLIC_EXCHANGE, BETWEEN_PUMPS);
+  const queue = ownQueue(config, `downstream.${name}`, PUBLIC_EXCHANGE, BETWEEN_PUMPS);
+  const subscription = { ...queue, bindings: withSegments(queue.bindings) };
   const itsName = new Note<string[]>(context.ledger, context.id, 'reaches');
   const configured = broker.reaches ?? itsName.read();
   const reachKnown = Promise.withResolvers<void>();
@@ -53,21 +56,22 @@ export function downstream(
     take: (batch) => accounts.hear(member, [batch], true),
   });
   const output: Output = { broker, exchanges: [`xs_${broker.user}`], format: 'v03', topicPrefix: 'v03' };
+  const report: Reporter['report'] = (message, code, text) => {
+    const trail = trailOf(message);
+    const events = [eventOf(message, code, text)];
+    if (trail)
+      void accounts.hear(
+        member,
+        [{ ...trail, leg: [], node: joining.node, user: broker.user, events }],
+        false,
+      );
+  };
   const announcer = new Uploader(context, output, {
     sendsBytes: true,
-    tracker: {
-      mailbox: name,
-      sending: () => {},
-      report: (message, code, text) => {
-        const trail = trailOf(message);
-        const events = [eventOf(message, code, text)];
-        if (trail)
-          void accounts.hear(
-            member,
-            [{ ...trail, leg: [], node: joining.node, user: broker.user, events }],
-            false,
-          );
-      },
+    tracker: { mailbox: name, sending: () => {}, report },
+    stock: {
+      locate: (message) => hub.intake.store.fileOf(message),
+      receipt: (message) => reportReceipt({ report }, message),
     },
     greeted: (hello) => {
       refuseNamesake(config.name, hello);
@@ -97,7 +101,9 @@ export function downstream(
       if (scope && !permits(scope, joining, config.name.toLowerCase()))
         return accounts.withheld(member, message);
       const localPath = shelves.pathOf({ shelf: shelves.of(message), relPath: message.relPath });
-      await pipeline.take({ ...task, localPath });
+      if (!isPart(message)) return pipeline.take({ ...task, localPath });
+      announcer.add(message, localPath);
+      await context.ledger.commit(() => {});
     },
   });
   const input = {

@@ -85,6 +85,8 @@ export class Front {
         return tree.serveBatch(request, response, recipient);
       case `GET ${ENDPOINT.file}`:
         return tree.serveFile(response, new URLSearchParams(query).get('path') ?? '', recipient);
+      case `GET ${ENDPOINT.segment}`:
+        return hub.intake.store.serve(response, new URLSearchParams(query), recipientOf(user));
       case `POST ${ENDPOINT.offer}`:
         return takeBatch(request, response, sending());
       case `PUT ${ENDPOINT.upload}`:

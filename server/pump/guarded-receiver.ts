@@ -2,17 +2,19 @@ import { asFailure, refusal } from '../../src/core/errors.ts';
 import type { FlowContext } from '../../src/core/flow/context.ts';
 import { SUPERSEDED, type Turn } from '../../src/core/flow/lanes.ts';
 import { contentOf, type Received } from '../../src/core/flow/receiver.ts';
-import { carriesData, type Task } from '../../src/core/flow/task.ts';
-import { isAfter } from '../../src/core/ledger/paths.ts';
+import { carriesData, orderOf, type Task } from '../../src/core/flow/task.ts';
+import { isAfter, type Order } from '../../src/core/ledger/paths.ts';
 import { idOf } from '../../src/core/message/identity.ts';
 import { scopeOfKey } from '../../src/core/message/scope.ts';
 import type { Placement } from '../../src/core/placement/place.ts';
+import { progressAt, reportProgress } from '../../src/core/tracking/progress.ts';
 import { REPORT, type Reporter, type Trail } from '../../src/core/tracking/report.ts';
 import type { Allowance } from './allowance.ts';
 import { type Holding, PUBLIC_SHELF } from './holdings.ts';
 import type { IntakeParts } from './intake.ts';
 import { Quarantine } from './quarantine.ts';
 import { Scanner } from './scanner.ts';
+import type { SegmentKeeper } from './segment-keeper.ts';
 import { SpoolReceiver } from './spool-receiver.ts';
 import { ASKING } from './uploads.ts';
 
@@ -30,20 +32,57 @@ export class GuardedReceiver extends SpoolReceiver {
   readonly #context: FlowContext;
   readonly #parts: IntakeParts;
   readonly #reporter: Reporter;
+  readonly #keeper: SegmentKeeper;
   readonly #toldOfHold = new Set<string>();
 
-  constructor(context: FlowContext, parts: IntakeParts, reporter: Reporter) {
+  constructor(context: FlowContext, parts: IntakeParts, reporter: Reporter, keeper: SegmentKeeper) {
     const { allowances, pulls } = parts;
-    super(scanning(context, parts), parts, (task) =>
-      allowances.of(task.exchange).slow(pulls.transportFor(task)),
-    );
+    super(scanning(context, parts), parts, {
+      transportFor: (task) => allowances.of(task.exchange).slow(pulls.transportFor(task)),
+      lastHop: reporter,
+      keeper,
+    });
     this.#context = context;
     this.#parts = parts;
     this.#reporter = reporter;
+    this.#keeper = keeper;
+    keeper.guard = {
+      check: (task, placement) => {
+        this.checkOwner(task, placement, this.#shelfFor(task, placement, orderOf(task.message)));
+        allowances.of(task.exchange).check(task.message.size);
+        // Only the pump's own word opens the way back for what others will report of the file.
+        reportProgress(reporter, task.message, progressAt(0, task.message.size ?? 0, 0));
+      },
+      held: (task, error) => this.#tellIfHeld(task, error),
+    };
   }
 
   override async apply(task: Task, placement: Placement, turn: Turn): Promise<Received> {
-    const { shelves, spool, allowances, isAlone } = this.#parts;
+    const { spool, allowances } = this.#parts;
+    const shelf = this.#shelfFor(task, placement, turn.order);
+    // Its segments have been charged to their sender already.
+    const assembly = this.segments.of(task.message);
+    const allowance = allowances.of(task.exchange);
+    let received: Received;
+    try {
+      received = await (allowance.isUnlimited || assembly || !carriesData(task.message)
+        ? super.apply(task, placement, turn)
+        : this.#within(allowance, task, placement, turn));
+    } catch (error) {
+      this.#tellIfHeld(task, error);
+      throw error;
+    }
+    if (received.outcome === 'superseded') return received;
+    if (assembly && !received.inPieces && received.outcome !== 'duplicate')
+      this.#keeper.completed(task, placement, this.segments.segmentsOf(assembly, this.#keeper.holdsBack));
+    for (const copy of this.#outdatedBy(task, shelf, placement, turn.order, true))
+      await spool.discard(copy, 'it was posted again, for others');
+    return received;
+  }
+
+  /** Throws if the file may not be stored there. */
+  #shelfFor(task: Task, placement: Placement, order: Order): string {
+    const { shelves, isAlone } = this.#parts;
     const shelf = shelves.of(task.message);
     if (shelf !== PUBLIC_SHELF) {
       if (!isAlone())
@@ -52,21 +91,8 @@ export class GuardedReceiver extends SpoolReceiver {
         );
       shelves.prepare();
     }
-    this.#outdatedBy(task, shelf, placement, turn);
-    const allowance = allowances.of(task.exchange);
-    let received: Received;
-    try {
-      received = await (allowance.isUnlimited || !carriesData(task.message)
-        ? super.apply(task, placement, turn)
-        : this.#within(allowance, task, placement, turn));
-    } catch (error) {
-      this.#tellIfHeld(task, error);
-      throw error;
-    }
-    if (received.outcome === 'superseded') return received;
-    for (const copy of this.#outdatedBy(task, shelf, placement, turn, true))
-      await spool.discard(copy, 'it was posted again, for others');
-    return received;
+    this.#outdatedBy(task, shelf, placement, order);
+    return shelf;
   }
 
   async #within(allowance: Allowance, task: Task, placement: Placement, turn: Turn): Promise<Received> {
@@ -114,7 +140,7 @@ export class GuardedReceiver extends SpoolReceiver {
     { message }: Task,
     shelf: string,
     { postRelPath }: Placement,
-    { order }: Turn,
+    order: Order,
     isStored = false,
   ): Holding[] {
     const { holdings, shelves } = this.#parts;

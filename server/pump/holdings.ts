@@ -1,4 +1,6 @@
 import type { Ledger } from '../../src/core/ledger/ledger.ts';
+import { REPORT } from '../../src/core/tracking/report.ts';
+import { PIECE_SHELF, pieceName, pieceStem } from './pieces.ts';
 
 /** The shelf of the public tree. Any other is the key of a scope. */
 export const PUBLIC_SHELF = '';
@@ -16,6 +18,8 @@ export interface Holding {
   readonly sender: string;
 }
 
+type Confirmation = readonly [id: string, relPath: string, code?: number, time?: number, text?: string];
+
 const SELECT = 'SELECT number, rel_path AS relPath, id, size, trail, shelf, sender FROM holdings';
 const AT = `${SELECT} WHERE rel_path = ? AND shelf = ?`;
 const COPIES = `${SELECT} WHERE rel_path = ?`;
@@ -26,6 +30,9 @@ export class Holdings {
   bytes = 0;
   /** False while every file is public, which spares look-ups. */
   hasShelves: boolean;
+  /** Told of pieces that all who were owed them have confirmed. */
+  onSpent: (pieces: Holding[]) => void = () => {};
+  #hasPieces: boolean;
   readonly #ledger: Ledger;
   readonly #bytesOf = new Map<string, number>();
 
@@ -33,7 +40,9 @@ export class Holdings {
     this.#ledger = ledger;
     const sums = 'SELECT sender, total(size) AS size FROM holdings GROUP BY sender';
     for (const { sender, size } of ledger.all<Holding>(sums)) this.#count(sender, size);
-    this.hasShelves = ledger.get("SELECT 1 FROM holdings WHERE shelf != ''") !== undefined;
+    this.hasShelves =
+      ledger.get("SELECT 1 FROM holdings WHERE shelf NOT IN ('', ?)", PIECE_SHELF) !== undefined;
+    this.#hasPieces = ledger.get('SELECT 1 FROM holdings WHERE shelf = ?', PIECE_SHELF) !== undefined;
   }
 
   bytesOf(sender: string): number {
@@ -51,7 +60,8 @@ export class Holdings {
 
   add({ relPath, id, size, trail, shelf, sender }: Omit<Holding, 'number'>, owedTo: readonly number[]): void {
     void this.remove(relPath, shelf);
-    this.hasShelves ||= shelf !== PUBLIC_SHELF;
+    if (shelf === PIECE_SHELF) this.#hasPieces = true;
+    else this.hasShelves ||= shelf !== PUBLIC_SHELF;
     this.#count(sender, size);
     void this.#ledger.commit(() => {
       const sql = 'REPLACE INTO holdings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)';
@@ -85,15 +95,17 @@ export class Holdings {
     void this.#ledger.commit(() => this.#ledger.run(sql, from, to, shelf));
   }
 
-  confirm(
-    party: number,
-    files: readonly (readonly [id: string, relPath: string, ...rest: unknown[]])[],
-  ): Promise<void> {
-    const sql =
-      'DELETE FROM owed WHERE party = ? AND holding IN (SELECT number FROM holdings WHERE rel_path = ? AND id = ?)';
-    return this.#ledger.commit(() => {
-      for (const [id, relPath] of files) this.#ledger.run(sql, party, relPath, id);
+  /** A receipt confirms one piece. Any other event confirms a file, with whatever pieces there are of it. */
+  async confirm(party: number, events: readonly Confirmation[]): Promise<void> {
+    const owed = 'DELETE FROM owed WHERE party = ? AND holding IN (SELECT number FROM holdings WHERE';
+    const pieces = this.#hasPieces ? events.flatMap((event) => this.#piecesOf(event)) : [];
+    await this.#ledger.commit(() => {
+      for (const [id, relPath, code] of events)
+        if (code !== REPORT.receipt) this.#ledger.run(`${owed} rel_path = ? AND id = ?)`, party, relPath, id);
+      for (const { number } of pieces) this.#ledger.run(`${owed} number = ?)`, party, number);
     });
+    const spent = pieces.filter((piece) => this.creditorsOf(piece).length === 0);
+    if (spent.length > 0) this.onSpent(spent.filter(({ relPath, shelf }) => this.at(relPath, shelf)));
   }
 
   /** The keys of the registered flows that have not confirmed it. */
@@ -106,6 +118,13 @@ export class Holdings {
   owedTo(party: number, after: number, limit: number): Holding[] {
     const sql = `${SELECT} JOIN owed ON holding = number WHERE party = ? AND holding > ? ORDER BY holding LIMIT ?`;
     return this.#ledger.all(sql, party, after, limit);
+  }
+
+  /** Whether a flow has yet to confirm a piece that had arrived by then. */
+  owesPieceFrom(party: number, time: number): boolean {
+    const sql =
+      'SELECT 1 FROM owed JOIN holdings ON number = holding WHERE party = ? AND shelf = ? AND arrived <= ?';
+    return this.#hasPieces && this.#ledger.get(sql, party, PIECE_SHELF, time) !== undefined;
   }
 
   owedCounts(): Map<number, number> {
@@ -134,6 +153,14 @@ export class Holdings {
       ...(parties ? [JSON.stringify(parties)] : []),
       ...(sender === undefined ? [] : [sender]),
       limit,
+    );
+  }
+
+  #piecesOf([id, relPath, code, , text]: Confirmation): Holding[] {
+    if (code === REPORT.receipt) return this.copiesOf(pieceName(id, relPath, Number(text)));
+    return this.#ledger.all(
+      `${SELECT} WHERE rel_path > ?1 || '-' AND rel_path < ?1 || '.'`,
+      pieceStem(id, relPath),
     );
   }
 

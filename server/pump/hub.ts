@@ -17,7 +17,7 @@ import { Intake } from './intake.ts';
 import { Logins } from './logins.ts';
 import { Peers } from './peers.ts';
 import { Pulls } from './pulls.ts';
-import { partyOf, type Registration, Registry } from './registry.ts';
+import { type Member, partyOf, type Registration, Registry } from './registry.ts';
 import { ReportRouter } from './report-router.ts';
 import { keepingScope } from './restricted-bus.ts';
 import { Shelves } from './shelves.ts';
@@ -25,6 +25,7 @@ import { Spool } from './spool.ts';
 import { Users } from './users.ts';
 
 const HOUSEKEEPING_MS = 1000;
+const RESTART_MS = 60_000;
 
 /** The parts of a running pump that its front, and its flows to other pumps, work with. */
 export class Hub {
@@ -76,9 +77,13 @@ export class Hub {
     const holdings = new Holdings(ledger);
     const accounts = new Accounts(ledger, config, registry, holdings, router.outbox);
     const shelves = new Shelves(config, holdings);
+    // One that left in the midst of a file may only be restarting, and would lose what it has yet to take.
+    const isWaitedFor = ({ id, registration: { state, seen } }: Member): boolean =>
+      state === 'up' ||
+      (Date.now() - seen < Math.min(RESTART_MS, config.deadman) && holdings.owesPieceFrom(id, seen));
     const spool = new Spool(context, config, holdings, shelves, {
-      presentIds: () =>
-        [...registry.members].filter(({ registration }) => registration.state === 'up').map(({ id }) => id),
+      presentIds: () => [...registry.members].filter(isWaitedFor).map(({ id }) => id),
+      starved: () => this.#giveUpStalled(),
       removed: (holding, why) => accounts.removed(holding, why),
     });
     this.config = config;
@@ -117,6 +122,7 @@ export class Hub {
       allowances: this.allowances,
       isAlone: () => this.peers?.isAlone ?? true,
     });
+    this.#countLinks();
     const housekeeping = this.#keepHouse(context, embedded);
     this.assembly = {
       ...this.intake.stages,
@@ -127,6 +133,21 @@ export class Hub {
         await Promise.all([this.pulls.close(), router.stop(), this.peers?.stop(), housekeeping]);
       },
     };
+  }
+
+  #countLinks(): void {
+    this.#spool.links = this.config.upstream.length + this.users.feederCount;
+  }
+
+  /** A file whose segments stopped coming must not keep its room from others. */
+  #giveUpStalled(): void {
+    const { segments } = this.intake;
+    const before = Date.now() - this.config.deadman;
+    for (const assembly of segments.assemblies) {
+      const { keeping = 'pieces' } = assembly.row.plan;
+      if (keeping !== 'pieces' && assembly.activeAt < before)
+        segments.dropIfIdle(assembly, before).catch(() => {});
+    }
   }
 
   #status(): PumpStatus {
@@ -151,6 +172,7 @@ export class Hub {
     for (await pause(HOUSEKEEPING_MS, stopping); !stopping.aborted; await pause(HOUSEKEEPING_MS, stopping)) {
       try {
         this.allowances.review();
+        this.#countLinks();
         await discardQueues(this.config, this.openBus, this.registry.review(isWanted), stopping);
         await Promise.all([this.#spool.sweep(), embedded?.expireQueues()]);
       } catch (error) {

@@ -10,8 +10,10 @@ import { CODE, type Receipt } from '../../src/core/link/protocol.ts';
 import type { Announcement } from '../../src/core/message/announcement.ts';
 import { decode, encode } from '../../src/core/message/codec.ts';
 import { pumpOf, scopeOf } from '../../src/core/message/scope.ts';
+import { isPart } from '../../src/core/message/segment.ts';
 import { type Placement, Placer } from '../../src/core/placement/place.ts';
-import { REPORT, type Reporter, viaOf } from '../../src/core/tracking/report.ts';
+import type { Assembler } from '../../src/core/segments/assembler.ts';
+import { REPORT, type Reporter, reportReceipt, viaOf } from '../../src/core/tracking/report.ts';
 import type { Transport } from '../../src/core/transport/transport.ts';
 import type { Accounts } from './accounts.ts';
 import { type Allowances, OverQuota } from './allowance.ts';
@@ -20,6 +22,8 @@ import { GuardedReceiver } from './guarded-receiver.ts';
 import type { Holdings } from './holdings.ts';
 import { PullQueues } from './pull-queues.ts';
 import { checkPull, type Pulls } from './pulls.ts';
+import { SegmentKeeper } from './segment-keeper.ts';
+import { SegmentStore } from './segment-store.ts';
 import type { Shelves } from './shelves.ts';
 import type { Spool } from './spool.ts';
 import type { User } from './users.ts';
@@ -60,6 +64,8 @@ export interface Sender {
  */
 export class Intake {
   readonly stages: Stages;
+  readonly segments: Assembler;
+  readonly store: SegmentStore;
   readonly #context: FlowContext;
   readonly #parts: IntakeParts;
   readonly #placers = new Map<string, Placer>();
@@ -70,10 +76,19 @@ export class Intake {
     const { output, openBus } = parts;
     this.#context = context;
     this.#parts = parts;
+    const announcer = new Outbox(context, output, openBus);
+    const receiver = new GuardedReceiver(
+      context,
+      parts,
+      this.#reporter,
+      new SegmentKeeper(context, parts, announcer),
+    );
+    this.segments = receiver.segments;
+    this.store = new SegmentStore(parts, receiver.segments);
     this.stages = {
       place: (message) => this.#place(message),
-      receiver: new GuardedReceiver(context, parts, this.#reporter),
-      announcer: new Outbox(context, output, openBus),
+      receiver,
+      announcer,
       reporter: this.#reporter,
       accepted: (message, placement, { exchange }) => this.#accept(message, placement, exchange),
     };
@@ -106,8 +121,10 @@ export class Intake {
       encode({ ...message, relPath: placement.postRelPath }, this.#parts.output);
       const allowance = this.#parts.allowances.grant(exchange, user.name, user);
       if (carriesData(message)) allowance.check(message.size);
-      if (transport) return { code: CODE_OF[await pipeline.attempt({ message, exchange, transport })] };
-      checkPull(user, message);
+      if (!transport) checkPull(user, message);
+      const task = { message, exchange, transport, isPushed: transport !== undefined };
+      if (isPart(message)) return { code: CODE_OF[await this.segments.take(task, () => placement)] };
+      if (transport) return { code: CODE_OF[await pipeline.attempt(task)] };
       await this.resumePulls(pipeline).add({ path: placement.path, message, exchange });
       return { code: CODE.accepted };
     } catch (error) {
@@ -165,12 +182,15 @@ export class Intake {
   }
 
   async #dropFromRing(message: Announcement): Promise<Receipt> {
-    this.#turnDown(message, REPORT.alreadyHeld, 'it has crossed this pump already');
+    if (isPart(message)) reportReceipt(this.#reporter, message);
+    else this.#turnDown(message, REPORT.alreadyHeld, 'it has crossed this pump already');
     await this.#context.ledger.commit(() => {});
     return { code: CODE.alreadyHeld };
   }
 
   #turnDown(message: Announcement, code: number, text: string): void {
+    // Only a pump that is pulled from keeps segments until it has a receipt.
+    if (code === REPORT.receipt && !viaOf(message).at(-1)?.startsWith('upstream.')) return;
     const relPath = [folderOf(message), message.relPath.replace(/^\/+/, '')].filter(Boolean).join('/');
     if (carriesData(message)) this.#parts.accounts.turnedDown(message, relPath, code, text);
   }

@@ -7,7 +7,7 @@ import type { FlowContext } from '../../src/core/flow/context.ts';
 import type { OpenBus } from '../../src/core/flow/outbox.ts';
 import { Note } from '../../src/core/ledger/flows.ts';
 import type { PumpNode } from '../../src/core/link/protocol.ts';
-import { isFailure, isSuccess, type ReportBatch } from '../../src/core/tracking/report.ts';
+import { type ReportBatch, settles } from '../../src/core/tracking/report.ts';
 import { linkMaker } from './address.ts';
 import { ownQueue, REPORT_EXCHANGE, REPORT_TOPIC } from './exchanges.ts';
 import type { Holdings } from './holdings.ts';
@@ -163,7 +163,7 @@ export class Peers {
       if (member)
         await holdings.confirm(
           member.id,
-          events.filter(([, , code]) => isSuccess(code) || isFailure(code)),
+          events.filter(([, , code]) => settles(code)),
         );
     }
     ack();

@@ -1,9 +1,11 @@
 import { statfsSync } from 'node:fs';
 import { rm, rmdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { waitAtMost } from '../../src/core/async/waiting.ts';
 import type { PumpConfig } from '../../src/core/config/pump-config.ts';
-import { describe, Failure, refusal } from '../../src/core/errors.ts';
+import { asFailure, describe, Failure, refusal } from '../../src/core/errors.ts';
 import type { FlowContext } from '../../src/core/flow/context.ts';
+import type { Task } from '../../src/core/flow/task.ts';
 import { REPORT } from '../../src/core/tracking/report.ts';
 import type { Holding, Holdings } from './holdings.ts';
 import type { Shelves } from './shelves.ts';
@@ -12,8 +14,23 @@ const SLICE = 500;
 const SHARE_OF_DISK = 0.8;
 // Freeing a little more than is needed spares each small file a round of its own.
 const SLACK = 0.01;
+const LINK_RESERVE = 32 * 2 ** 20;
+const MOST_KEPT = 0.25;
+const RECHECK_MS = 250;
+
+/** Where something is to be stored. */
+export interface Slot extends Pick<Holding, 'relPath' | 'shelf'> {
+  readonly link: string | undefined;
+}
+
+/** Names the pump that sent a file; nothing if it comes from its source. */
+export function linkOf({ message, exchange }: Task): string | undefined {
+  return (message.route?.length ?? 0) > 1 ? exchange : undefined;
+}
 
 export interface SpoolListener {
+  /** Told when something has to wait for room. */
+  starved(): void;
   /** The registered flows that are there. */
   presentIds(): number[];
   /** Joins the commit group in which the file is forgotten. */
@@ -23,13 +40,17 @@ export interface SpoolListener {
 /** Keeps the pump's tree within `spoolMax` and `retain`. */
 export class Spool {
   readonly limit: number;
+  /** How many other pumps may send to this one. */
+  links = 0;
   readonly #context: FlowContext;
   readonly #config: PumpConfig;
   readonly #holdings: Holdings;
   readonly #shelves: Shelves;
   readonly #listener: SpoolListener;
-  readonly #writing = new Set<string>();
+  readonly #writing = new Map<string, number>();
+  readonly #inReserve = new Map<string, Slot>();
   readonly #removing = new Map<string, Promise<boolean>>();
+  #changed: PromiseWithResolvers<void> | undefined;
   #reserved = 0;
   #freeing: Promise<boolean> | undefined;
 
@@ -47,29 +68,76 @@ export class Spool {
     this.#holdings = holdings;
     this.#shelves = shelves;
     this.#listener = listener;
+    holdings.onSpent = (pieces) => void this.#remove(pieces, 'all have taken it').catch(() => {});
   }
 
   /** Runs an operation on a path, which is not removed meanwhile. It calls `reserve` before it stores bytes. */
   async writing<Result>(
-    relPath: string,
-    shelf: string,
+    slot: Slot,
     work: (reserve: (size: number) => Promise<void>) => Promise<Result>,
   ): Promise<Result> {
-    const removal = this.#removing.get(relPath);
-    this.#writing.add(relPath);
-    let reserved = 0;
+    const removal = this.#removing.get(slot.relPath);
+    const releases = [this.take(slot.relPath, 0)];
     try {
       if (removal) await removal;
       return await work(async (size) => {
-        reserved += await this.#reserve(relPath, shelf, size);
+        if (size > this.limit)
+          throw refusal(`its ${size} bytes are more than the pump's spoolMax`, REPORT.tooLarge);
+        // A file that it replaces cannot be removed to make room, so that room is counted as its own.
+        const replaced = this.#lack(size, size) > 0 ? this.#holdings.at(slot.relPath, slot.shelf)?.size : 0;
+        releases.push(await this.claim(slot, Math.max(0, size - (replaced ?? 0)), size));
       });
     } finally {
       // The outcome joins the group that is open now, and the file counts as held from then on.
-      void this.#context.ledger.commit(() => {
-        this.#writing.delete(relPath);
-        this.#reserved -= reserved;
-        reserved = 0;
-      });
+      void this.#context.ledger.commit(() => releases.forEach((release) => release()));
+    }
+  }
+
+  /** Makes room and takes it, for all or part of a file of `size`. Fails with the policy `hold` if there is none. */
+  async claim(slot: Slot, need: number, size = need): Promise<() => void> {
+    const removal = this.#removing.get(slot.relPath);
+    const unpin = this.take(slot.relPath, 0);
+    try {
+      if (removal) await removal;
+      while (this.#lack(need, size) > 0) {
+        if ((await this.#free(this.#lack(need, size))) || this.#lack(need, size) <= 0) continue;
+        if (this.#usesReserve(slot, need)) break;
+        this.#listener.starved();
+        throw new Failure('hold', 'the spool is full of files that subscribers have yet to take');
+      }
+      return this.take(slot.relPath, need);
+    } finally {
+      unpin();
+    }
+  }
+
+  /** Counts bytes as in use, and keeps a path from being removed, until the returned function is first called. */
+  take(relPath: string, size: number): () => void {
+    this.#writing.set(relPath, (this.#writing.get(relPath) ?? 0) + 1);
+    this.#reserved += size;
+    let isTaken = true;
+    return () => {
+      if (!isTaken) return;
+      isTaken = false;
+      this.#reserved -= size;
+      const others = (this.#writing.get(relPath) ?? 1) - 1;
+      if (others > 0) this.#writing.set(relPath, others);
+      else this.#writing.delete(relPath);
+      if (size > 0) this.#wake();
+    };
+  }
+
+  /** Tries a claim again whenever room may have come, for at most that long. */
+  async patiently<Result>(ms: number, signal: AbortSignal, claim: () => Promise<Result>): Promise<Result> {
+    for (const deadline = performance.now() + ms; ;) {
+      signal.throwIfAborted();
+      const { promise: changed } = (this.#changed ??= Promise.withResolvers());
+      try {
+        return await claim();
+      } catch (error) {
+        if (asFailure(error).policy !== 'hold' || performance.now() > deadline) throw error;
+        await waitAtMost(RECHECK_MS, changed);
+      }
     }
   }
 
@@ -81,27 +149,34 @@ export class Spool {
       if (!(await this.#remove(this.#holdings.arrivedBefore(now - retain, SLICE), 'it is older than retain')))
         break;
     }
-    while (this.#holdings.bytes > this.limit && !stopping.aborted) if (!(await this.#free(0))) break;
+    while (this.#holdings.bytes > this.limit && !stopping.aborted)
+      if (!(await this.#free(this.#holdings.bytes + this.#reserved - this.limit))) break;
   }
 
-  async #reserve(relPath: string, shelf: string, size: number): Promise<number> {
-    if (size > this.limit)
-      throw refusal(`its ${size} bytes are more than the pump's spoolMax`, REPORT.tooLarge);
-    const fits = (need: number): boolean => this.#holdings.bytes + this.#reserved + need <= this.limit;
-    // A file that it replaces cannot be removed to make room, so that room is counted as its own.
-    const need = fits(size) ? size : Math.max(0, size - (this.#holdings.at(relPath, shelf)?.size ?? 0));
-    while (!fits(need)) {
-      if (!(await this.#free(need)) && !fits(need)) {
-        throw new Failure('hold', 'the spool is full of files that subscribers have yet to take');
-      }
-    }
-    this.#reserved += need;
-    return need;
+  /** How many bytes must go before these fit, beside the room that is kept for links. */
+  #lack(need: number, size: number): number {
+    const kept = Math.min(this.links * LINK_RESERVE, MOST_KEPT * this.limit, this.limit - size);
+    return this.#holdings.bytes + this.#reserved + need + kept - this.limit;
   }
 
-  #free(need: number): Promise<boolean> {
-    const lack = this.#holdings.bytes + this.#reserved + need - this.limit;
+  /** Each other pump may have one thing in the kept room, so that two full pumps still move each other's files. */
+  #usesReserve(slot: Slot, need: number): boolean {
+    if (slot.link === undefined || this.#holdings.bytes + this.#reserved + need > this.limit) return false;
+    const last = this.#inReserve.get(slot.link);
+    const isOther = last && last.relPath !== slot.relPath;
+    if (isOther && (this.#writing.has(last.relPath) || this.#holdings.at(last.relPath, last.shelf)))
+      return false;
+    this.#inReserve.set(slot.link, slot);
+    return true;
+  }
+
+  #free(lack: number): Promise<boolean> {
     return (this.#freeing ??= this.evict(lack, this.limit).finally(() => (this.#freeing = undefined)));
+  }
+
+  #wake(): void {
+    this.#changed?.resolve();
+    this.#changed = undefined;
   }
 
   /** One round, over all files or one sender's: first what is owed to nobody, then what only absent flows await. */
@@ -149,12 +224,13 @@ export class Spool {
     }
     this.#listener.removed(holding, why);
     await this.#holdings.remove(holding.relPath, holding.shelf);
+    this.#wake();
     return true;
   }
 
   async #removeIfEmpty(shelf: string, folder: string): Promise<void> {
     for (let part = folder; part !== '.'; part = dirname(part)) {
-      if ([...this.#writing].some((relPath) => relPath.startsWith(`${part}/`))) return;
+      if ([...this.#writing.keys()].some((relPath) => relPath.startsWith(`${part}/`))) return;
       if (
         !(await rmdir(this.#shelves.pathOf({ shelf, relPath: part })).then(
           () => true,

@@ -32,6 +32,7 @@ export function upstream(
     }
     hello = greeting;
   });
+  link.takesSegments = true;
   let hello = link.lastHello;
 
   hub.pulls.addUpstream(address, ({ baseUrl, retrievePath }: RemoteFile): Transport => {

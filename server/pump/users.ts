@@ -120,6 +120,13 @@ export class Users {
     this.#ledger.transaction(() => this.#change(name, 'DELETE FROM users WHERE name = ?'));
   }
 
+  get feederCount(): number {
+    return (
+      this.#ledger.get<{ count: number }>("SELECT count(*) AS count FROM users WHERE role = 'feeder'")
+        ?.count ?? 0
+    );
+  }
+
   list(): User[] {
     return this.rows().map(userOf);
   }

@@ -1,5 +1,6 @@
 import type { Binding } from '../config/flow-config.ts';
 import type { WireMessage } from '../message/announcement.ts';
+import { SEGMENT_TOPIC } from '../message/segment.ts';
 
 /** The most deliveries that a consumer holds unacknowledged. */
 export const PREFETCH = 1000;
@@ -65,4 +66,9 @@ export interface Bus extends Feed {
 
 export function isSameBinding(one: Binding, other: Binding): boolean {
   return one.exchange === other.exchange && one.pattern === other.pattern;
+}
+
+/** Those bindings, and their counterparts for the segments of the same files. */
+export function withSegments(bindings: readonly Binding[]): Binding[] {
+  return [...bindings, ...bindings.map((each) => ({ ...each, pattern: `${SEGMENT_TOPIC}.${each.pattern}` }))];
 }

@@ -8,7 +8,7 @@ import { watchForSilence } from '../link/heartbeat.ts';
 import { type ClientFrame, ENDPOINT, type Hello, type PumpFrame } from '../link/protocol.ts';
 import { authorizationOf, connectToPump, originOf } from '../link/socket.ts';
 import type { ReportBatch } from '../tracking/report.ts';
-import type { Delivery, Feed, Subscription } from './bus.ts';
+import { type Delivery, type Feed, isSameBinding, type Subscription, withSegments } from './bus.ts';
 
 const HANDSHAKE_MS = 10_000;
 const CLOSE_MS = 1000;
@@ -16,6 +16,8 @@ const CLOSE_MS = 1000;
 export interface LinkSettings {
   /** The name under which a subscription registers. Without one it is owed nothing. */
   readonly node?: string | undefined;
+  /** Whether a subscription is also bound to the segments of the files that it wants. */
+  readonly takesSegments?: boolean;
   /** Told of each hello. If it throws, the connection ends. */
   readonly greeted?: (hello: Hello) => void;
 }
@@ -75,7 +77,16 @@ export class LinkFeed implements Feed {
   async subscribe(subscription: Subscription, deliver: (delivery: Delivery) => void): Promise<string[]> {
     this.#deliver = deliver;
     await this.hello();
-    this.#send({ type: 'subscribe', subscription, node: this.#settings.node });
+    const { node, takesSegments } = this.#settings;
+    const { bindings, formerBindings } = subscription;
+    const former = withSegments([...formerBindings, ...bindings]);
+    const wanted = takesSegments ? withSegments(bindings) : bindings;
+    const unwanted = former.filter((old) => !wanted.some((each) => isSameBinding(each, old)));
+    this.#send({
+      type: 'subscribe',
+      subscription: { ...subscription, bindings: wanted, formerBindings: unwanted },
+      node,
+    });
     return this.#unlessClosed(this.#subscribed.promise);
   }
 

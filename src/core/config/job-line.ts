@@ -28,6 +28,11 @@ const RANDOM = /\$\{RAND(?:8|ID)\}/;
 const WORD = /(?:"[^"]*"|'[^']*'|“[^”]*”|‘[^’]*’|\S)+/g;
 const QUOTED = /"([^"]*)"|'([^']*)'|“([^”]*)”|‘([^’]*)’|["'“‘]/g;
 
+/** Whether no other host reads a queue of that template. */
+export function isOwnQueue(template: string): boolean {
+  return RANDOM.test(template) || template.includes(hostname());
+}
+
 /** Flags that we set ourselves. */
 const OURS: Readonly<Record<SchedulerName, RegExp | undefined>> = {
   slurm: /^(?:-J|-H$|--(?:job-name|requeue|hold)\b)/,
@@ -111,7 +116,7 @@ export class JobLines {
     }
     for (const [where, flag] of unfit)
       findings.problem(where, `jobOptions cannot have ${flag}: Pitcher must name, hold and find each job`);
-    const shared = flow.queues.find((queue) => !RANDOM.test(queue) && !queue.includes(hostname()));
+    const shared = flow.queues.find((queue) => !isOwnQueue(queue));
     for (const where of this.#jobPlaces) {
       if (!flow.download) findings.problem(where, 'job needs a flow that downloads files');
       else if (flow.vip.length > 0)

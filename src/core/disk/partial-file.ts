@@ -1,9 +1,11 @@
 import { constants } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
+import { dirname } from 'node:path';
 import { Batcher } from '../async/batcher.ts';
 import { type ByteRange, tooLong, wrongBytes } from '../transport/transport.ts';
 import type { Attributes, Target } from './change.ts';
 import type { Disk } from './disk.ts';
+import { syncFolders } from './syncing.ts';
 import { TEMPORARY_FLAGS, temporaryMode } from './temporary.ts';
 
 const WRITE_BYTES = 2 ** 20;
@@ -36,6 +38,8 @@ export class PartialFile {
   async create(disk: Disk, target: Target, attributes: Attributes): Promise<void> {
     await disk.commit({ ...target, temporary: this.path }, { kind: 'prepare' });
     await (await open(this.path, TEMPORARY_FLAGS, temporaryMode(attributes))).close();
+    const error = await syncFolders([dirname(this.path)]);
+    if (error) throw error;
   }
 
   /** Fails unless exactly that many bytes come. None is ever written outside the range. */

@@ -13,6 +13,8 @@ export interface Place {
 
 export interface HashRequest extends Place {
   readonly algorithm: string;
+  /** A larger file is not read, and has an empty digest. */
+  readonly limit?: number | undefined;
 }
 
 export interface Hashed {
@@ -83,6 +85,7 @@ export async function hashLarge(request: HashRequest, confinement: Confinement):
   const file = await open(locate(request, confinement), READ_FLAGS);
   try {
     const entry = regularFile(file.fd, request.path);
+    if (entry.size > (request.limit ?? Infinity)) return { entry, digest: '' };
     const hasher = createHasher(request.algorithm);
     for await (const chunk of file.createReadStream({ autoClose: false, highWaterMark: CHUNK_BYTES })) {
       hasher.update(chunk as Buffer);

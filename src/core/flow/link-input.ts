@@ -18,6 +18,7 @@ export class LinkInput implements FeedSource, Reporter {
   readonly reports: ReportOutbox;
   /** Holds back an outcome that a later one will stand for. */
   isPremature: ((message: Announcement, code: number) => boolean) | undefined;
+  takesSegments = false;
   readonly #broker: Broker;
   readonly #voice: Voice | undefined;
   readonly #greeted: (hello: Hello) => void;
@@ -48,6 +49,7 @@ export class LinkInput implements FeedSource, Reporter {
   async open(stop: AbortSignal): Promise<LinkFeed> {
     return (this.#link = await openLink(this.#broker, stop, {
       node: this.#voice?.node,
+      takesSegments: this.takesSegments,
       greeted: (hello) => this.#learn(hello),
     }));
   }

@@ -31,6 +31,7 @@ export function onward(
     next.fileOp = movedOperation(message.fileOp, placement);
     next.rename = undefined;
     next.retrievePath = undefined;
+    next.segment = received.inPieces ? 'closed' : undefined;
     next.size = received.verified?.size ?? message.size;
     next.identity = received.verified?.identity ?? message.identity;
   }

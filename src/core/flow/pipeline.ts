@@ -4,6 +4,7 @@ import { waitAtMost } from '../async/waiting.ts';
 import { asFailure } from '../errors.ts';
 import type { JobStage } from '../jobs/stage.ts';
 import type { Announcement } from '../message/announcement.ts';
+import { isPart } from '../message/segment.ts';
 import type { Placement } from '../placement/place.ts';
 import type { Hooks } from '../plugins/hooks.ts';
 import { REPORT, type Reporter } from '../tracking/report.ts';
@@ -32,7 +33,9 @@ const CODE_OF: Readonly<Record<Outcome, number>> = {
 export interface Stages {
   /** Nothing, if the rules reject the message. */
   readonly place: (message: Announcement, exchange: string) => Placement | undefined;
-  readonly receiver: Pick<Receiver, 'apply' | 'records' | 'removeOriginal'> | undefined;
+  readonly receiver:
+    | (Pick<Receiver, 'apply' | 'records' | 'removeOriginal'> & Partial<Pick<Receiver, 'segments'>>)
+    | undefined;
   readonly announcer: Announcer | undefined;
   readonly reporter?: Reporter | undefined;
   readonly jobs?: Pick<JobStage, 'add'> | undefined;
@@ -77,6 +80,7 @@ export class Pipeline {
 
   /** Resolves once the outcome, or the duty to try again, is durable. Fails only if neither could be. */
   async take(task: Task): Promise<void> {
+    if (isPart(task.message)) return this.#stages.receiver?.segments?.hear(task, this.place);
     try {
       await this.#hold.around(() => this.attempt(task));
     } catch (error) {
@@ -110,10 +114,12 @@ export class Pipeline {
     try {
       await this.#lanes.enter(turn);
       const outcome = await this.#carryOut(task, placement, turn, key);
+      await this.#stages.receiver?.segments?.settled(given.message);
       if (outcome === 'delivered') activity.delivered(message, placement.path);
       else if (outcome !== 'passed on') activity.skipped(message.relPath, outcome);
       return outcome;
     } catch (error) {
+      if (asFailure(error).policy === 'refuse') await this.#stages.receiver?.segments?.settled(given.message);
       if (error !== SUPERSEDED) throw error;
       return await this.#passOver(message, 'superseded', 'superseded');
     } finally {
@@ -126,7 +132,11 @@ export class Pipeline {
   async settle(): Promise<void> {
     await waitAtMost(GRACE_MS, this.inFlight.atMost(0));
     this.#lanes.cancelAll(new Error('the flow stopped'));
-    await waitAtMost(5 * GRACE_MS, Promise.all([this.inFlight.atMost(0), this.backlog.running.atMost(0)]));
+    const segments = this.#stages.receiver?.segments?.stop();
+    await waitAtMost(
+      5 * GRACE_MS,
+      Promise.all([this.inFlight.atMost(0), this.backlog.running.atMost(0), segments]),
+    );
   }
 
   #rehearse({ relPath, fileOp }: Announcement, { path, postRelPath }: Placement): Outcome {
@@ -145,6 +155,7 @@ export class Pipeline {
     activity.skipped(message.relPath, why);
     reporter?.report(message, CODE_OF[outcome], why);
     if (reporter) await ledger.commit(() => {});
+    await this.#stages.receiver?.segments?.settled(message);
     return outcome;
   }
 

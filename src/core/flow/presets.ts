@@ -1,5 +1,6 @@
 import { hostname } from 'node:os';
-import { type Broker, jobsOf, type Output } from '../config/flow-config.ts';
+import { type Broker, type FlowConfig, jobsOf, type Output } from '../config/flow-config.ts';
+import { isOwnQueue } from '../config/job-line.ts';
 import type { Gatherer } from '../gather/gatherer.ts';
 import { type FeedSource, QueueGatherer } from '../gather/queue.ts';
 import { Source } from '../gather/source.ts';
@@ -72,6 +73,7 @@ export async function assemble(context: FlowContext): Promise<Assembly> {
         ? new Receiver(context, {
             transportFor: ({ message }) => transports.for(message),
             exclusive: false,
+            lastHop: link,
             ...sender?.settings,
           })
         : undefined,
@@ -126,6 +128,12 @@ async function announcerFor(
   return announcerOn(context, await Promise.all(routes));
 }
 
+/** Segments must all reach one ledger and one disk, and a flow that counts messages would count each. */
+function takesSegments({ input, options, component }: FlowConfig): boolean {
+  const writesFiles = options.download && !options.dry_run && component !== 'sender';
+  return writesFiles && options.messageCountMax === 0 && isOwnQueue(input?.queueTemplate ?? '');
+}
+
 async function linkInput(
   context: FlowContext,
   broker: Broker,
@@ -136,6 +144,7 @@ async function linkInput(
     link.nodes.transports.forEach((transport, url) => transports?.route(url, transport));
   const link = new LinkInput(context, broker, context.config.options.report ? hostname() : undefined, route);
   route();
+  link.takesSegments = takesSegments(context.config);
   return link;
 }
 

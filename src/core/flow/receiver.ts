@@ -5,9 +5,15 @@ import { describe, Failure, refusal } from '../errors.ts';
 import { isAfter, PathRecords, type PathState } from '../ledger/paths.ts';
 import type { Announcement } from '../message/announcement.ts';
 import { digestAlgorithm, idOf } from '../message/identity.ts';
+import { strideOf } from '../message/segment.ts';
 import type { LocalOp, Placement } from '../placement/place.ts';
+import { Assembler } from '../segments/assembler.ts';
+import { lacking, offersWhole } from '../segments/closing.ts';
 import { RangeFetcher } from '../segments/fetcher.ts';
+import type { Keeper } from '../segments/plan.ts';
 import { RangedDownloads } from '../segments/ranged-downloads.ts';
+import { reportProgress } from '../tracking/progress.ts';
+import { type Reporter, reportReceipt } from '../tracking/report.ts';
 import type { Transport } from '../transport/transport.ts';
 import type { FlowContext } from './context.ts';
 import { download } from './download.ts';
@@ -25,6 +31,8 @@ export interface Received {
   readonly stamp?: string | undefined;
   /** The ledger has no record of this content at this path. */
   readonly isNews?: boolean;
+  /** A pump has passed on all of its segments, and does not hold the file. */
+  readonly inPieces?: boolean | undefined;
 }
 
 export interface Effect {
@@ -32,6 +40,7 @@ export interface Effect {
   readonly stamp: string | undefined;
   readonly verified?: Verified;
   readonly moved?: boolean;
+  readonly inPieces?: boolean;
 }
 
 /** A server that stands in place of the local disk. */
@@ -45,11 +54,15 @@ export interface ReceiverSettings {
   readonly transportFor: (task: Task) => Transport;
   /** Whether a path belongs to the origin that wrote it first, as on a pump. */
   readonly exclusive: boolean;
+  /** Takes the receipts for segments, and the progress of large files. */
+  readonly lastHop?: Reporter | undefined;
+  readonly keeper?: Keeper | undefined;
 }
 
 /** Carries out one announcement on the local disk or a sender's server, once, and only if nothing newer came before it. */
 export class Receiver {
   readonly records: PathRecords;
+  readonly segments: Assembler;
   readonly #context: FlowContext;
   readonly #settings: ReceiverSettings;
   readonly #owner: string;
@@ -59,8 +72,20 @@ export class Receiver {
     this.records = new PathRecords(context.ledger, context.id);
     this.#context = context;
     this.#settings = settings;
-    this.#ranged = new RangedDownloads(context, new RangeFetcher());
     this.#owner = `${hostname()} ${context.stateDir} ${context.id} `;
+    const { transportFor, keeper, lastHop } = settings;
+    const fetcher = new RangeFetcher();
+    this.#ranged = new RangedDownloads(context, fetcher);
+    this.segments = new Assembler({
+      context,
+      fetcher,
+      keeper,
+      transportFor,
+      paths: this.records,
+      receipt: (message) => lastHop && reportReceipt(lastHop, message),
+      targetOf: ({ root, path }, key) => this.#target(root, path, undefined, key),
+    });
+    if (lastHop) context.activity.transfers.onProgress = (...news) => reportProgress(lastHop, ...news);
   }
 
   async apply(task: Task, placement: Placement, turn: Turn): Promise<Received> {
@@ -95,6 +120,7 @@ export class Receiver {
       states,
       verified: effect.verified,
       stamp: effect.stamp,
+      inPieces: effect.inPieces,
       isNews: previous?.content !== content,
     };
   }
@@ -154,6 +180,9 @@ export class Receiver {
 
     // Its removal may be on the way.
     if (existing?.kind === 'folder') throw new Failure('retry', `${path} is a folder here`);
+    const isSegmented = strideOf(message) !== undefined;
+    const assembled = isSegmented && !mustStay && (await this.segments.finish(task, turn, target));
+    if (assembled) return assembled;
     if (existing?.kind === 'file') {
       const stamp = stampOf(existing);
       // With no checksum to test, an untouched copy of the same size and time has to do.
@@ -165,6 +194,7 @@ export class Receiver {
       }
       if (mustStay) return { outcome: 'filtered out', stamp: target.ownStamp };
     }
+    if (isSegmented && !offersWhole(task)) throw lacking('its segments');
     const transport = (): Transport => task.transport ?? this.#settings.transportFor(task);
     const verified = await download(this.#context, { turn, target, transport }, this.#ranged);
     return { outcome: 'delivered', stamp: verified.stamp, verified };
@@ -219,9 +249,9 @@ export class Receiver {
     return hashed?.digest === identity?.value;
   }
 
-  #target(root: string, path: string, previous: PathState | undefined): Target {
+  #target(root: string, path: string, previous: PathState | undefined, key = ''): Target {
     const { inflight, permDirDefault } = this.#context.config.options;
-    const temporary = partialPath(path, this.#owner, inflight);
+    const temporary = partialPath(path, this.#owner + key, inflight);
     return { root, path, temporary, folderMode: permDirDefault, ownStamp: previous?.stamp ?? undefined };
   }
 }

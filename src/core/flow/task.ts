@@ -12,6 +12,8 @@ export interface Task {
   readonly localPath?: string | undefined;
   /** Supplies the bytes in place of `baseUrl`, as an upload does. */
   readonly transport?: Transport | undefined;
+  /** Whether its sender brings the bytes, so that none can be fetched. */
+  readonly isPushed?: boolean | undefined;
   /** Ledger writes that must be atomic with the outcome. */
   readonly record?: (() => void) | undefined;
 }

@@ -1,21 +1,14 @@
 import type { Announcement } from '../message/announcement.ts';
+import { type Progress, progressAt } from '../tracking/progress.ts';
 
 const RATE_MS = 3000;
 const REPORT_MS = 2000;
 
-/** How far one large file has come. */
-export interface TransferStatus {
+export interface TransferStatus extends Progress {
   readonly relPath: string;
   /** The local file. */
   readonly path: string;
   readonly direction: 'receiving' | 'sending';
-  readonly size: number;
-  /** With those that were there already. */
-  readonly bytes: number;
-  /** Over the last few seconds. */
-  readonly bytesPerSecond: number;
-  /** Absent while nothing moves. */
-  readonly secondsLeft: number | undefined;
 }
 
 interface Mark {
@@ -28,13 +21,13 @@ export class Transfer implements Disposable {
   bytes: number;
   readonly #end: () => void;
   readonly #subject: Pick<TransferStatus, 'relPath' | 'path' | 'direction' | 'size'>;
-  readonly #tell: (bytes: number) => void;
+  readonly #tell: (progress: Progress) => void;
   #marks: readonly [older: Mark, newer: Mark];
   #toldAt = performance.now();
 
   constructor(
     subject: Pick<TransferStatus, 'relPath' | 'path' | 'direction' | 'size' | 'bytes'>,
-    tell: (bytes: number) => void,
+    tell: (progress: Progress) => void,
     end: () => void,
   ) {
     const start = { at: this.#toldAt, bytes: subject.bytes };
@@ -51,16 +44,14 @@ export class Transfer implements Disposable {
     this.bytes += bytes;
     if (bytes <= 0 || now - this.#toldAt < REPORT_MS) return;
     this.#toldAt = now;
-    this.#tell(this.bytes);
+    this.#tell(this.status());
   }
 
   status(): TransferStatus {
     const now = this.#now();
     const [since] = this.#marks;
     const bytesPerSecond = (Math.max(0, this.bytes - since.bytes) * 1000) / Math.max(now - since.at, 1);
-    const bytes = Math.min(this.bytes, this.#subject.size);
-    const secondsLeft = bytesPerSecond > 0 ? (this.#subject.size - bytes) / bytesPerSecond : undefined;
-    return { ...this.#subject, bytes, bytesPerSecond, secondsLeft };
+    return { ...this.#subject, ...progressAt(this.bytes, this.#subject.size, bytesPerSecond) };
   }
 
   [Symbol.dispose](): void {
@@ -78,13 +69,13 @@ export class Transfer implements Disposable {
 /** The large files that a flow is moving just now. */
 export class Transfers {
   /** Told every few seconds how much of a file has been received. */
-  onProgress: (message: Announcement, bytes: number) => void = () => {};
+  onProgress: (message: Announcement, progress: Progress) => void = () => {};
   readonly #current = new Set<Transfer>();
 
   begin(direction: TransferStatus['direction'], message: Announcement, path: string, bytes = 0): Transfer {
     const transfer: Transfer = new Transfer(
       { relPath: message.relPath, path, direction, size: message.size ?? 0, bytes },
-      (sum) => direction === 'receiving' && this.onProgress(message, sum),
+      (progress) => direction === 'receiving' && this.onProgress(message, progress),
       () => this.#current.delete(transfer),
     );
     this.#current.add(transfer);

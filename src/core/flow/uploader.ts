@@ -11,6 +11,9 @@ import { CODE, type Hello, type Receipt } from '../link/protocol.ts';
 import type { Announcement } from '../message/announcement.ts';
 import { encode, toV03 } from '../message/codec.ts';
 import { digestAlgorithm } from '../message/identity.ts';
+import { isPart, isSegment } from '../message/segment.ts';
+import { SegmentRelay, type SegmentStock } from '../segments/segment-relay.ts';
+import { isSentInSegments, SegmentSender } from '../segments/segment-sender.ts';
 import { isFailure, REPORT } from '../tracking/report.ts';
 import type { Tracker } from '../tracking/source-tracker.ts';
 import type { Announcer } from './announcer.ts';
@@ -25,6 +28,8 @@ export interface UploadSettings {
   /** Otherwise the pump pulls from the announced URL. */
   readonly sendsBytes: boolean;
   readonly tracker: Tracker | undefined;
+  /** For a pump that pushes to another: its segments. */
+  readonly stock?: SegmentStock;
   /** May throw to turn the pump down. */
   readonly greeted?: (hello: Hello) => void;
   /** Told when the pump can no longer be reached. */
@@ -42,6 +47,8 @@ export class Uploader implements Announcer {
   readonly #offers: Offers;
   readonly #pace: Pace;
   readonly #backlog: Backlog;
+  readonly #segments: SegmentSender;
+  readonly #relay: SegmentRelay | undefined;
   readonly #presence: Reconnecting<LinkFeed>;
   readonly #settings: UploadSettings;
   #hello: Hello | undefined;
@@ -58,9 +65,13 @@ export class Uploader implements Announcer {
     this.#pace = new Pace(config.options.byteRateMax, context.stopping);
     this.#client = new PumpClient(broker, config.options.timeout, this.#pace);
     this.#offers = new Offers(this.#client, disk, settings.tracker?.mailbox);
+    this.#segments = new SegmentSender(context, this.#offers, settings.sendsBytes);
+    this.#relay = settings.stock && new SegmentRelay(context, this.#segments, settings.stock, hold);
     this.#backlog = new Backlog(context, 'upload', {
       run: (duty) => hold.around(() => this.#send(duty)),
       ended: (message, code, text) => {
+        if (isPart(message)) return;
+        if (isSentInSegments(message)) void this.#segments.forget(message);
         const isRefusal = isFailure(code) && code !== REPORT.abandoned;
         settings.tracker?.report(message, code, text, isRefusal ? this.#hello?.pump : undefined);
         // A key whose file never arrived may be used again.
@@ -98,6 +109,7 @@ export class Uploader implements Announcer {
   add(message: Announcement, localPath: string | undefined): void {
     // Only for its checks: what is past a limit must be refused before it is recorded.
     encode(message, this.#output);
+    if (isSegment(message)) return this.#relay?.add(message, localPath ?? message.relPath);
     this.#settings.tracker?.sending(message, localPath ?? '');
     void this.#backlog.add({ path: localPath ?? message.relPath, message, exchange: '' });
   }
@@ -114,7 +126,7 @@ export class Uploader implements Announcer {
   async stop(): Promise<void> {
     await Promise.all([this.#presence.stop(), this.#settings.stopped()]);
     this.#client.reset(new Error('the flow stopped'));
-    await this.#backlog.running.atMost(0);
+    await Promise.all([this.#backlog.running.atMost(0), this.#relay?.backlog.running.atMost(0)]);
   }
 
   async #send(duty: Duty): Promise<void> {
@@ -123,10 +135,11 @@ export class Uploader implements Announcer {
     const { code, message: reason = `the pump answered ${code}` } = await this.#offer(duty).catch((error) =>
       this.#explain(duty, error),
     );
+    if (isPart(message) && code < 500) return;
     if (code < 400 || code === CODE.superseded) this.#settings.tracker?.taken?.(message, this.#hello);
     if (code < 400) return this.#context.activity.announced(message);
     if (code === CODE.superseded) return this.#context.activity.skipped(message.relPath, reason);
-    if (code === CODE.wrongBytes && (await this.#hasChanged(duty))) {
+    if (code === CODE.wrongBytes && !isSentInSegments(message) && (await this.#hasChanged(duty))) {
       throw refusal(`${path} changed before it was uploaded`, CODE.superseded);
     }
     const retry = code === CODE.wrongBytes || code >= 500;
@@ -135,19 +148,31 @@ export class Uploader implements Announcer {
     });
   }
 
-  async #offer({ path, message }: Duty): Promise<Receipt> {
+  async #offer(duty: Duty): Promise<Receipt> {
+    const { path, message } = duty;
+    if (isSentInSegments(message) || isPart(message)) {
+      await this.#relay?.drained(path);
+      return this.#segments.send(duty);
+    }
     const body = toV03(message);
     if (!carriesData(message)) return this.#offers.announce(body, 'attached');
     if (!this.#settings.sendsBytes) return this.#offers.announce(body, 'pull');
     const size = message.size ?? (await this.#context.disk.inspect(path))?.size ?? 0;
     if (this.#pace.rate > 0 && size <= SMALL_FILE_BYTES) await this.#pace.admit(size);
-    return this.#offers.upload(body, { path, size }, message.extra?.['repost'] === true);
+    const isRepost = message.extra?.['repost'] === true;
+    if (size <= SMALL_FILE_BYTES) return this.#offers.upload(body, { path, size }, isRepost);
+    using transfer = this.#context.activity.transfers.begin('sending', message, path);
+    return await this.#offers.upload(body, { path, size, sent: (bytes) => transfer.add(bytes) });
   }
 
   /** Only a watch goes on trying for a file that is gone, since its share may return. */
   async #explain({ path, message }: Duty, error: unknown): Promise<never> {
     const { disk, config } = this.#context;
-    const isOurs = asFailure(error).policy === 'retry' && carriesData(message) && this.#settings.sendsBytes;
+    const isOurs =
+      asFailure(error).policy === 'retry' &&
+      carriesData(message) &&
+      this.#settings.sendsBytes &&
+      !message.segment;
     if (!isOurs || (await disk.inspect(path))) throw error;
     const text = `${path} was gone before it was uploaded`;
     if (config.options.sleep < 0) throw refusal(text, REPORT.abandoned);

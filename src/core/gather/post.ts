@@ -7,6 +7,7 @@ import { describe, refusal, systemCode } from '../errors.ts';
 import type { FlowContext } from '../flow/context.ts';
 import { isPartialName } from '../flow/partial-names.ts';
 import { PostKeys } from '../ledger/post-keys.ts';
+import { checksumOfUncut } from '../segments/uncut.ts';
 import { following, targetOf } from './links.ts';
 import type { Source } from './source.ts';
 
@@ -92,11 +93,15 @@ export class PostPass {
       throw refusal(`it would replace ${rival} as ${relPath}; post_baseDir keeps them apart`, 409);
     this.#taken.set(address.relPath, path);
     const description = await this.#source.describe(path, kind);
+    // Only a checksum can tell a repeat from a change.
+    const content =
+      key !== undefined && description.firstSegment
+        ? await checksumOfUncut(this.#context.disk, path, config.options.segmentSize)
+        : description.content;
     const before = key === undefined ? undefined : this.#keys.contentOf(key, relPath);
-    if (before === description.content) return activity.skipped(path, `already posted with the id ${key}`);
+    if (before === content) return activity.skipped(path, `already posted with the id ${key}`);
     if (before !== undefined) throw refusal(`it has changed since it was posted with the id ${key}`, 409);
-    const record =
-      key === undefined ? undefined : (): void => this.#keys.set(key, relPath, description.content);
+    const record = key === undefined ? undefined : (): void => this.#keys.set(key, relPath, content);
     await this.#source.announce(address, description, {
       id: key,
       extra: key === undefined ? undefined : { key },

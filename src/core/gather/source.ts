@@ -10,9 +10,11 @@ import type { FlowContext } from '../flow/context.ts';
 import type { Pipeline } from '../flow/pipeline.ts';
 import { isWantedEvent } from '../flow/select.ts';
 import type { Announcement, FileOp, Identity } from '../message/announcement.ts';
-import { digestAlgorithm, versionOf } from '../message/identity.ts';
+import { digestAlgorithm, SEGMENTED_METHOD, versionOf } from '../message/identity.ts';
 import { formatTime } from '../message/time.ts';
 import { expandSetting } from '../placement/place.ts';
+import { isLarge } from '../segments/geometry.ts';
+import { describeUncut } from '../segments/uncut.ts';
 import { PostClock } from './post-clock.ts';
 import { takeAndRecord } from './taking.ts';
 
@@ -24,6 +26,8 @@ export interface Description {
   /** Equal for equal content: a checksum or a link's target. */
   readonly content: string;
   readonly members: Members;
+  /** Names the version of a file whose checksum is not known yet. */
+  readonly firstSegment?: Identity;
 }
 
 /** Where a local path stands in announcements. */
@@ -98,7 +102,11 @@ export class Source {
     const { disk, config } = this.#context;
     const { identity: choice, permCopy, timeCopy } = config.options;
     const algorithm = kind === 'file' ? digestAlgorithm({ method: choice.method, value: '' }) : undefined;
-    const hashed = algorithm === undefined ? undefined : await disk.hash({ path, algorithm });
+    const { segmentSize } = config.options;
+    const cuts =
+      kind === 'file' && this.#output?.broker.kind === 'link' && choice.method !== SEGMENTED_METHOD;
+    const limit = cuts ? 2 * segmentSize : undefined;
+    const hashed = algorithm === undefined ? undefined : await disk.hash({ path, algorithm, limit });
     const entry = hashed?.entry ?? known ?? (await disk.inspect(path));
     if (!entry) throw refusal('it is gone', 404);
     if (kind === 'link') {
@@ -108,6 +116,10 @@ export class Source {
     const mode = permCopy ? entry.mode.toString(8) : undefined;
     if (kind === 'folder') return { entry, content: '', members: { fileOp: { kind: 'mkdir' }, mode } };
     const mtime = timeCopy ? timeOf(entry) : undefined;
+    if (cuts && isLarge(entry.size, segmentSize)) {
+      const { extra, ...rest } = await describeUncut(disk, path, segmentSize);
+      return { ...rest, members: { size: rest.entry.size, mode, mtime, extra } };
+    }
     const identity = hashed
       ? { method: choice.method, value: hashed.digest }
       : standIn(choice.method, choice.value);
@@ -116,8 +128,12 @@ export class Source {
   }
 
   /** Resolves once the announcement is in the ledger: false if the flow's filters left it out after all. */
-  announce(address: Address, { entry, members }: Description, posting: Posting): Promise<boolean> {
-    return this.#submit(address, members, posting, entry);
+  announce(
+    address: Address,
+    { entry, members, firstSegment }: Description,
+    posting: Posting,
+  ): Promise<boolean> {
+    return this.#submit(address, members, posting, entry, firstSegment);
   }
 
   async announceRemoval(address: Address, kind: Entry['kind'], posting: Posting): Promise<boolean> {
@@ -131,6 +147,7 @@ export class Source {
     members: Members,
     { id, extra, record, replaces }: Posting,
     entry: Entry | undefined,
+    firstSegment?: Identity,
   ): Promise<boolean> {
     const { localPath, baseUrl, relPath } = address;
     const { activity, config } = this.#context;
@@ -153,9 +170,14 @@ export class Source {
       extra: replaces && this.#writesWis2 ? { ...extra, linkRel: 'update' } : extra,
       ...members,
     };
+    if (members.extra) message.extra = { ...extra, ...members.extra };
     // The time names the version even when it does not travel.
     if (entry?.kind === 'file')
-      message.version = versionOf(message.mtime ? message : { ...message, mtime: timeOf(entry) });
+      message.version = versionOf({
+        ...message,
+        identity: firstSegment ?? message.identity,
+        mtime: timeOf(entry),
+      });
     const task = { message, exchange: '', localPath, record };
     if (!config.options.download) return (await this.#pipeline.attempt(task)) === 'passed on';
     // A sender's failures are the pipeline's to retry.

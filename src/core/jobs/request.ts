@@ -33,13 +33,13 @@ export function requestOf(
   path: string,
   stamp: string,
 ): NewJob {
-  const { identity } = message;
+  const algorithm = digestAlgorithm(message.identity);
   return {
     ...namesOfArrival(flow, spec, message),
     spec,
     path,
     stamp,
-    checksum: identity && digestAlgorithm(identity) ? `${identity.method},${identity.value}` : null,
+    checksum: algorithm ? `${algorithm},${message.identity?.value}` : null,
     messages: toV03({ ...message, content: undefined }),
   };
 }

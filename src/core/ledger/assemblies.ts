@@ -92,6 +92,20 @@ export class AssemblyRecords<Plan> {
     this.#ledger.run('DELETE FROM segments WHERE assembly = ? AND position = ?', number, position);
   }
 
+  /** Forgets those that were in the partial file. */
+  forgetWritten(number: number): void {
+    this.#ledger.run('DELETE FROM segments WHERE assembly = ? AND NOT in_base', number);
+  }
+
+  forgetUnannounced(number: number): void {
+    this.#ledger.run('DELETE FROM segments WHERE assembly = ? AND NOT announced', number);
+  }
+
+  tally(number: number): { count: number; inBase: number } {
+    const sql = 'SELECT count(*) AS count, total(in_base) AS inBase FROM segments WHERE assembly = ?';
+    return this.#ledger.get(sql, number) ?? { count: 0, inBase: 0 };
+  }
+
   /** Keeps what an earlier posting brought, for the next to confirm or replace. */
   unannounce(number: number): void {
     this.#ledger.run('DELETE FROM segments WHERE assembly = ? AND in_base', number);

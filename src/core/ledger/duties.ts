@@ -2,7 +2,7 @@ import type { Ledger } from './ledger.ts';
 import type { Order } from './paths.ts';
 
 /** `unreadable` rows are messages that could not be decoded; nothing tries them again. */
-export type Stage = 'receive' | `pull ${string}` | 'upload' | 'unreadable';
+export type Stage = 'receive' | `pull ${string}` | 'upload' | 'segment' | 'unreadable';
 
 export interface Schedule {
   /** Null once given up. */
@@ -67,6 +67,12 @@ export class DutyRecords {
   earliest(limit: number, until = Number.MAX_SAFE_INTEGER): { id: number; due: number }[] {
     const sql = 'SELECT id, due FROM duties WHERE flow = ? AND stage = ? AND due <= ? ORDER BY due LIMIT ?';
     return this.#ledger.all(sql, ...this.#scope, until, limit);
+  }
+
+  /** Whether any is waiting whose path lies below this one. */
+  hasBelow(path: string): boolean {
+    const sql = `SELECT 1 FROM duties WHERE flow = ?1 AND stage = ?2 AND path > ?3 || '/' AND path < ?3 || '0' AND +due NOT NULL`;
+    return this.#ledger.get(sql, ...this.#scope, path) !== undefined;
   }
 
   /** The waiting duty that has been tried least. */

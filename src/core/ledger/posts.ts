@@ -80,13 +80,21 @@ export class PostRecords {
       }
       const post = this.#find(id, relPath);
       if (post === undefined) continue;
-      this.#ledger.run(HEAR, post, voice, code, time, text);
+      if (code === REPORT.progress)
+        this.#ledger.run('REPLACE INTO progress VALUES (?, ?, ?, ?)', post, voice, time, text);
+      else this.#ledger.run(HEAR, post, voice, code, time, text);
       this.#ledger.run('UPDATE posts SET state = NULL WHERE number = ? AND state NOT NULL', post);
     }
   }
 
   eventsOf(post: number): Heard[] {
     const sql = 'SELECT voice, code, time, text FROM events WHERE post = ? ORDER BY time, voice';
+    return this.#ledger.all<EventRow>(sql, post).map((row) => this.#heard(row));
+  }
+
+  /** The latest word from each place on how far a large file has come. */
+  progressOf(post: number): Heard[] {
+    const sql = `SELECT voice, ${REPORT.progress} AS code, time, text FROM progress WHERE post = ? ORDER BY voice`;
     return this.#ledger.all<EventRow>(sql, post).map((row) => this.#heard(row));
   }
 
@@ -103,7 +111,7 @@ export class PostRecords {
     const sql = `SELECT ${POST_COLUMNS} FROM posts WHERE state IS NOT 'delivered' AND state IS NULL LIMIT ?`;
     const posts = this.#ledger.all<Post>(sql, limit);
     for (const post of posts) {
-      const { state, due } = assess(post, this.eventsOf(post.number));
+      const { state, due } = assess(post, this.eventsOf(post.number), this.progressOf(post.number));
       this.#ledger.run('UPDATE posts SET state = ?, due = ? WHERE number = ?', state, due, post.number);
     }
     return posts.length;
@@ -150,11 +158,15 @@ export class PostRecords {
 export function assess(
   post: Post,
   events: readonly Heard[],
+  moving: readonly Heard[] = [],
 ): { state: Exclude<TraceState, 'overdue'>; due: number } {
   const pumpsOwn = events.find(({ voice }) => voice.leg.length === 0 && voice.deadman)?.voice.deadman;
   // Other hosts' clocks may be wrong, so progress is kept between the post and now.
   const latest = events.findLast(({ code }) => code !== REPORT.pulled)?.time ?? 0;
-  const progress = Math.max(post.posted, Math.min(latest, Date.now()));
+  const progress = Math.max(
+    post.posted,
+    Math.min(Math.max(latest, ...moving.map(({ time }) => time)), Date.now()),
+  );
   return {
     state: stateOf(journeyOf(events)),
     due: Math.round(progress + (post.deadman || pumpsOwn || DEFAULT_DEADMAN_MS)),

@@ -50,6 +50,7 @@ export async function pruneTraces(ledger: Ledger, signal: AbortSignal, now = Dat
     await ledger.commit(() => {
       ledger.run('DELETE FROM posts WHERE number <= ?', last);
       ledger.run('DELETE FROM events WHERE post <= ?', last);
+      ledger.run('DELETE FROM progress WHERE post <= ?', last);
       if (last > 0) return;
       ledger.run('DELETE FROM presence WHERE time < ?', before);
       ledger.run('DELETE FROM voices WHERE used < ?', before - VOICE_USE_SAVED_MS);

@@ -131,6 +131,13 @@ export const MIGRATIONS: readonly string[] = [
     text TEXT NOT NULL,
     PRIMARY KEY (post, voice, code)
   ) STRICT, WITHOUT ROWID;
+  CREATE TABLE progress (
+    post INTEGER NOT NULL,
+    voice INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    PRIMARY KEY (post, voice)
+  ) STRICT, WITHOUT ROWID;
   CREATE TABLE presence (
     leg TEXT NOT NULL,
     time INTEGER NOT NULL,

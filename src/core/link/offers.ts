@@ -1,4 +1,5 @@
 import { createReadStream } from 'node:fs';
+import { Readable } from 'node:stream';
 import { Batcher } from '../async/batcher.ts';
 import type { Disk } from '../disk/disk.ts';
 import { SMALL_FILE_BYTES } from '../disk/entry.ts';
@@ -22,10 +23,13 @@ const STREAMS = 4;
 const CHUNK_BYTES = 2 ** 20;
 const CHANGED: Receipt = { code: CODE.wrongBytes, message: 'its size is not the one announced' };
 
-/** A file to be uploaded. */
+/** A file to be uploaded, or a range of one. */
 export interface LocalFile {
   readonly path: string;
   readonly size: number;
+  readonly offset?: number;
+  /** Told of the bytes of a stream as they go. */
+  readonly sent?: (bytes: number) => void;
 }
 
 interface Item extends Offer {
@@ -47,7 +51,7 @@ export class Offers {
   );
   readonly #streams = new Batcher<readonly [string, LocalFile], Receipt>(
     { concurrency: STREAMS, items: 1 },
-    (items) => Promise.all(items.map(([message, file]) => this.#stream(message, file))),
+    (items) => Promise.all(items.map(([message, file]) => this.stream(message, file))),
   );
 
   constructor(client: PumpClient, disk: Disk, mailbox: string | undefined) {
@@ -59,6 +63,13 @@ export class Offers {
   /** An announcement with no bytes of ours. */
   announce(message: string, carriage: Carriage): Promise<Receipt> {
     return this.#batches.add({ message, carriage, file: undefined });
+  }
+
+  /** The same in a request of its own, for an answer that may take long, and must hold up no other. */
+  async announceAlone(message: string, carriage: Carriage): Promise<Receipt> {
+    const [receipt] = await this.#sendBatch([{ message, carriage, file: undefined }]);
+    if (!receipt || receipt instanceof Error) throw receipt;
+    return receipt;
   }
 
   /** A small file goes unasked, to save a round trip, unless the pump is likely to hold it. */
@@ -95,22 +106,27 @@ export class Offers {
     }
   }
 
-  async #stream(message: string, { path, size }: LocalFile): Promise<Receipt> {
+  /** Sends the bytes at once. */
+  async stream(message: string, { path, size, offset, sent }: LocalFile): Promise<Receipt> {
     const headers = {
       [ANNOUNCEMENT_HEADER]: Buffer.from(message).toString('base64'),
       'content-length': String(size),
     };
-    const body = createReadStream(path, { end: size - 1, highWaterMark: CHUNK_BYTES });
+    const start = offset ?? 0;
+    const bytes = createReadStream(path, { start, end: start + size - 1, highWaterMark: CHUNK_BYTES });
     let unreadable: Error | undefined;
-    body.on('error', (error) => (unreadable = 'path' in error ? error : undefined));
+    bytes.on('error', (error) => (unreadable = 'path' in error ? error : undefined));
+    const body = Readable.from(counted(bytes, sent), { objectMode: false });
     try {
       return (await this.#ask({ method: 'PUT', path: ENDPOINT.upload, headers, body })) as Receipt;
     } catch (error) {
       if (unreadable) throw unreadable;
-      if ((await this.#disk.inspect(path))?.size !== size) return CHANGED;
+      const now = (await this.#disk.inspect(path))?.size ?? -1;
+      if (offset === undefined ? now !== size : now < offset + size) return CHANGED;
       throw error;
     } finally {
       body.destroy();
+      bytes.destroy();
     }
   }
 
@@ -124,5 +140,12 @@ export class Offers {
       if (error instanceof Failure && error.code !== undefined && error.code > 403) throw error;
       throw new Failure('hold', describe(error));
     }
+  }
+}
+
+async function* counted(chunks: AsyncIterable<Buffer>, sent: LocalFile['sent']): AsyncIterable<Buffer> {
+  for await (const chunk of chunks) {
+    yield chunk;
+    sent?.(chunk.length);
   }
 }

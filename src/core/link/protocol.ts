@@ -9,6 +9,7 @@ export const ENDPOINT = {
   upload: '/.pitcher/v1/upload',
   fetch: '/.pitcher/v1/fetch',
   file: '/.pitcher/v1/file',
+  segment: '/.pitcher/v1/segment',
 } as const;
 
 /** Carries the announcement of a streamed upload, in base64. */
@@ -85,6 +86,7 @@ export const CODE = {
   superseded: 410,
   wrongBytes: 422,
   sendBytes: 428,
+  abandoned: 499,
   tryAgain: 503,
   diskFull: 507,
 } as const;

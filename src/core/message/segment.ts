@@ -8,7 +8,10 @@ export const SEGMENT_TOPIC = 'pitcher.segment';
 /** Twice this is the most that counts as a small file. */
 export const LEAST_SEGMENT_BYTES = 64 * 1024;
 
-export type SegmentMessage = Announcement & { readonly segment: Segment; readonly size: number };
+export interface SegmentMessage extends Announcement {
+  readonly segment: Segment;
+  readonly size: number;
+}
 
 export function isSegment(message: Announcement): message is SegmentMessage {
   return typeof message.segment === 'object';

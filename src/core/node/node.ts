@@ -3,6 +3,7 @@ import { describe } from '../errors.ts';
 import type { FlowContext, Services } from '../flow/context.ts';
 import { type Assembly, Flow, own } from '../flow/flow.ts';
 import { assemble } from '../flow/presets.ts';
+import type { TransferStatus } from '../flow/transfers.ts';
 import { flowId } from '../ledger/flows.ts';
 import { type ControlAddress, type NodeControl, type NodeStatus, serveControl } from './control.ts';
 import { type Reach, reachOf, refuseFeedback } from './feedback.ts';
@@ -32,6 +33,10 @@ export class Node implements NodeControl {
 
   get stopping(): AbortSignal {
     return this.#stopping.signal;
+  }
+
+  get transfers(): TransferStatus[] {
+    return [...this.#flows.values()].flatMap(({ context }) => context.activity.transfers.list());
   }
 
   /** Starts a flow, in place of any of the same name. Fails if it may not run. */

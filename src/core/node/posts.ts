@@ -10,6 +10,7 @@ import type { FlowContext, Services } from '../flow/context.ts';
 import { type Assembly, Flow, type Ownership } from '../flow/flow.ts';
 import { unmoved } from '../flow/pipeline.ts';
 import { assemble } from '../flow/presets.ts';
+import type { TransferStatus } from '../flow/transfers.ts';
 import { PostPass } from '../gather/post.ts';
 import { Source } from '../gather/source.ts';
 import { type FlowRow, recipeNote } from '../ledger/flows.ts';
@@ -40,6 +41,8 @@ export interface PostRequest {
   readonly paths: readonly string[];
   /** Makes posting the same path again harmless. */
   readonly key?: string | undefined;
+  /** Given the way to read how far its large files have come. */
+  readonly watch?: (transfers: () => TransferStatus[]) => void;
 }
 
 export interface PostResult extends Counts {
@@ -132,6 +135,7 @@ async function runPass(
     await takeSlot(services.stateDir, request, signal),
     assembling,
   );
+  request.watch?.(() => flow.context.activity.transfers.list());
   const stop = (): void => void flow.stop();
   signal.addEventListener('abort', stop);
   try {

@@ -4,6 +4,7 @@ export const MOST_STREAMS = 12;
 const FEWEST_STREAMS = 2;
 /** On a distant link each stream waits on its own window, so one more is opened for each such delay. */
 const MS_A_STREAM = 5;
+const DELAYS_HEARD = 16;
 const ROUND_MS = 1000;
 const WORTH_MORE = 1.15;
 const NO_LOSS = 0.95;
@@ -73,9 +74,9 @@ export class Streams implements Meter {
   }
 
   answered(ms: number): void {
-    if (this.#delays.length === FEWEST_STREAMS || this.#delays.push(ms) < FEWEST_STREAMS) return;
+    if (this.#delays.length === DELAYS_HEARD || this.#delays.push(ms) < FEWEST_STREAMS) return;
     this.#setWidth(Math.round(Math.min(...this.#delays) / MS_A_STREAM));
-    this.#round = undefined;
+    this.#round = this.#trial = undefined;
     this.#admit();
   }
 

@@ -7,6 +7,10 @@ export const REPORT = {
   pulled: 200,
   delivered: 201,
   accepted: 202,
+  /** One segment, whose index is the text, need be kept no longer. It goes back one hop only. */
+  receipt: 206,
+  /** Not an outcome: the text says how far a large file has come. */
+  progress: 207,
   jobStarted: 210,
   alreadyHeld: 304,
   refused: 403,
@@ -37,6 +41,16 @@ export function isSuccess(code: number): boolean {
 
 export function isFailure(code: number): boolean {
   return FAILURES.includes(code);
+}
+
+/** Whether the pump that hears it owes the reporter that file, or that segment, no longer. */
+export function settles(code: number): boolean {
+  return isSuccess(code) || isFailure(code) || code === REPORT.receipt;
+}
+
+export function reportReceipt(reporter: Reporter, message: Announcement): void {
+  if (typeof message.segment === 'object')
+    reporter.report(message, REPORT.receipt, `${message.segment.index}`);
 }
 
 /** The code for a transfer that was given up. */

@@ -12,6 +12,7 @@ import {
   type TraceState,
   wasWithdrawn,
 } from './journey.ts';
+import { type PlaceProgress, unfinishedPlaces } from './progress.ts';
 import { type Presence, REPORT } from './report.ts';
 
 const REFRESH_SLICE = 2000;
@@ -62,6 +63,8 @@ export interface Trace {
   /** Oldest first, with the starts, stops and drops of flows while they were owed the file. */
   readonly events: readonly Heard[];
   readonly awaited: readonly Awaited[];
+  /** The places at which a large file is still arriving. */
+  readonly progress: readonly PlaceProgress[];
 }
 
 /** Reads the journeys of what sources here have sent. */
@@ -147,7 +150,8 @@ export class Traces {
   of(post: Post): Trace {
     const heard = this.records.eventsOf(post.number);
     const journey = journeyOf(heard);
-    const { state, due } = assess(post, heard);
+    const moving = this.records.progressOf(post.number);
+    const { state, due } = assess(post, heard, moving);
     const awaited: Awaited[] = [];
     const changes: Heard[] = [];
     for (const { stop, from } of owedStops(journey)) {
@@ -164,7 +168,8 @@ export class Traces {
     );
     const own = state === 'in-flight' && due <= Date.now() ? 'overdue' : state;
     const heir = wasWithdrawn(journey) ? this.#latestAfter(post) : undefined;
-    return { post, journey, events, awaited, state: heir ? this.of(heir).state : own };
+    const progress = unfinishedPlaces(journey, moving);
+    return { post, journey, events, awaited, progress, state: heir ? this.of(heir).state : own };
   }
 
   /** The subject as it was sent, which may have been by another way through links; nothing if it never was. */
@@ -228,7 +233,7 @@ export function eventJson({ time, voice: { node, user, route }, code, text }: He
 }
 
 /** The form that `pitcher trace --json` prints. */
-export function traceJson({ post, state, events, awaited }: Trace): object {
+export function traceJson({ post, state, events, awaited, progress }: Trace): object {
   return {
     relPath: post.relPath,
     id: post.id,
@@ -236,6 +241,7 @@ export function traceJson({ post, state, events, awaited }: Trace): object {
     events: events.map(eventJson),
     path: post.localPath,
     posted: new Date(post.posted).toISOString(),
+    progress,
     awaited: awaited.map(({ stop: { party }, lastSeen, presence }) => ({
       node: party?.node,
       user: party?.user,
