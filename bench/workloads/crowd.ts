@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Users } from '../../server/pump/users.ts';
 import { openLink } from '../../src/core/bus/link.ts';
 import { brokerAt, parseBrokerAddress } from '../../src/core/config/broker-url.ts';
@@ -10,6 +11,7 @@ import { decode } from '../../src/core/message/codec.ts';
 import { eventOf } from '../../src/core/tracking/report-outbox.ts';
 import { REPORT, trailOf } from '../../src/core/tracking/report.ts';
 import { PumpTransport } from '../../src/core/transport/pump.ts';
+import type { RemoteFile } from '../../src/core/transport/transport.ts';
 import { makeSmallFiles } from '../files.ts';
 import { runPitcher, writeConfig } from '../pitcher.ts';
 import { startBenchPump } from '../pumps.ts';
@@ -21,6 +23,8 @@ import { secondsSince } from '../wait.ts';
 
 const FILES = 50;
 const JOINING_AT_ONCE = 50;
+const RETRY_MS = 400;
+const TRIES = 20;
 const TIMEOUT_MS = 120_000;
 
 /** Does all that a subscriber does at a pump, with the same client code, but keeps no file or ledger. */
@@ -32,6 +36,13 @@ async function subscribe(broker: Broker, stack: AsyncDisposableStack, verified: 
     client.reset(new Error('the run is over'));
     void link.close();
   });
+  // All share one address, from which the pump takes only so many new connections at once.
+  const fetchBytes = (file: RemoteFile, triesLeft = TRIES): Promise<Uint8Array> =>
+    transport.read(file).catch(async (error: unknown) => {
+      if (triesLeft === 0) throw error;
+      await sleep(RETRY_MS);
+      return fetchBytes(file, triesLeft - 1);
+    });
   const settings = { expireMs: 0, messageTtlMs: 0, durable: true, declare: true, bind: true };
   const bindings = [{ exchange: 'xpublic', pattern: 'v03.#' }];
   await link.subscribe(
@@ -40,8 +51,7 @@ async function subscribe(broker: Broker, stack: AsyncDisposableStack, verified: 
       const message = decode(wire);
       const trail = trailOf(message);
       const take = async (): Promise<void> => {
-        if (!trail || hash('sha512', await transport.read(message), 'base64') !== message.identity?.value)
-          return;
+        if (!trail || hash('sha512', await fetchBytes(message), 'base64') !== message.identity?.value) return;
         verified();
         ack();
         await link.report([
@@ -67,7 +77,7 @@ async function serve(
   await using pump = await startBenchPump(rig, 'hub');
   const source = rig.folder();
   const link = await pump.link('alice', 'source');
-  writeConfig(source, 'post/bench', `post_broker ${link}\npost_baseDir ${rig.webRoot}`);
+  writeConfig(source, 'post/bench', `post_broker ${link}\npost_baseDir ${rig.webRoot}\ndeadman 1m`);
   await using stack = new AsyncDisposableStack();
   const users = new Users(stack.adopt(new Ledger(join(pump.home, 'state')), (ledger) => ledger.close()));
   const counts = Array.from({ length: count }, () => 0);
