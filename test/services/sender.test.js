@@ -17,7 +17,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { filesIn, Site, textOf, until, write } from '../support/pitcher.js';
 import { startProxy } from '../support/proxy.js';
-import { arrives } from '../support/source.js';
+import { arrives, contentsOf } from '../support/source.js';
 import { startSshd } from '../support/sshd.js';
 import { FTP_PASSWORD, startVsftpd } from '../support/vsftpd.js';
 
@@ -218,4 +218,39 @@ test('a sender takes a password in its URL, keeps it out of the log, and writes 
   const sender = await home.start('foreground', 'sender/out');
   await arrives(Buffer.from(join(login, 'sub/été'), 'latin1'), 'text');
   assert.ok(!(sender.stderr + (await home.ok('show', 'sender/out'))).includes(FTP_PASSWORD));
+});
+
+test('cuts in the middle of many uploads lose nothing and leave no debris', async (t) => {
+  const { outbox, login, sshd, start } = await setUp(t);
+  const proxy = await startProxy(t, sshd.port);
+  for (let index = 0; index < 600; index++)
+    write(join(outbox, `d${index % 7}/${index}`), randomBytes(index % 50 === 0 ? 300_000 : 100));
+  write(join(outbox, 'large'), randomBytes(40 * 2 ** 20));
+  const sender = await start(`path ${outbox}`, `sendTo ${sshd.url(proxy.port)}`, QUICK);
+  for (const count of [1, 200, 400]) {
+    await until(`${count} files`, () => filesIn(login).length >= count);
+    proxy.cut();
+    proxy.restore();
+  }
+  await until(
+    () => `every file:\n${sender.stderr}`,
+    () => filesIn(login).join() === filesIn(outbox).join(),
+  );
+  assert.deepEqual(contentsOf(login), contentsOf(outbox));
+  assert.match(sender.stderr, /will retry/);
+});
+
+test('a segmented file that crosses two pumps is sent on as one identical file', async (t) => {
+  const { site, outbox, login, sshd, start } = await setUp(t);
+  const near = await site.pump('near');
+  const far = await site.pump('far', `upstream ${await near.link('far', 'feeder')}`);
+  await start(`broker ${await far.link('bob', 'subscriber')}`, `sendTo ${sshd.url()}`);
+  const seen = namesSeen(t, site.folder('login/alice'));
+  const source = site.home('source');
+  source.config('post/p', `post_broker ${await near.link('alice', 'source')}`, 'segmentSize 1MiB');
+  const file = write(join(outbox, 'large'), randomBytes(9 * 2 ** 20 + 1));
+  await source.ok('post', '-c', 'post/p', '--wait', file);
+  assert.deepEqual(contentsOf(join(login, 'alice')), contentsOf(outbox));
+  await until('its event', () => seen.has('large'));
+  assert.equal(seen.size, 2, 'one temporary name, and the final one');
 });
