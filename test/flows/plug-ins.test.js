@@ -93,6 +93,38 @@ describe('plug-ins', { concurrency: 3 }, () => {
     assert.deepEqual(await source.settled(), ['a.yes']);
   });
 
+  test('hooks see a file that travels in segments once, and whole', async (t) => {
+    const source = await Sender.create(t);
+    const { home, link, site } = source;
+    const plugin = (name, hooks) =>
+      write(join(home.dir, 'config/plugins', name), `export default ({ log }) => ({ ${hooks} });`);
+    plugin(
+      'label.js',
+      'announce: (file) => ({ ...file, extra: { ...file.extra, as: `new-${file.relPath}` } })',
+    );
+    plugin(
+      'take.js',
+      `accept: (file) => !file.relPath.endsWith('unwanted') && { ...file, rename: file.extra.as },
+       received: ({ size }, path) => log.info('hooked ' + size + ' ' + path)`,
+    );
+    home.config('subscribe/in', `broker ${link}`, `directory ${site.path('in')}`, 'callback take.js');
+    home.config('post/out', `post_broker ${link}`, 'segmentSize 1MiB', 'callback label.js');
+    const subscriber = await home.start('foreground', 'subscribe/in');
+    const text = 'large'.repeat(2 ** 20);
+    await home.ok(
+      'post',
+      '-c',
+      'out',
+      '--wait',
+      source.write('wanted', text),
+      source.write('unwanted', text),
+    );
+    const { stderr } = await subscriber.stop();
+    assert.deepEqual(stderr.match(/hooked.*/g), [`hooked ${text.length} ${site.path('in/new-wanted')}`]);
+    assert.deepEqual(filesIn(site.path('in')), ['new-wanted']);
+    assert.ok(textOf(site.path('in/new-wanted')) === text);
+  });
+
   test('a flow fetches what scheduled and a gather hook name, at each turn', async (t) => {
     const site = new Site(t);
     const [home, web] = [site.home('home'), await DataServer.start(t)];
