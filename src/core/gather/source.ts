@@ -104,7 +104,10 @@ export class Source {
     const algorithm = kind === 'file' ? digestAlgorithm({ method: choice.method, value: '' }) : undefined;
     const { segmentSize } = config.options;
     const cuts =
-      kind === 'file' && this.#output?.broker.kind === 'link' && choice.method !== SEGMENTED_METHOD;
+      kind === 'file' &&
+      !config.options.download &&
+      this.#output?.broker.kind === 'link' &&
+      choice.method !== SEGMENTED_METHOD;
     const limit = cuts ? 2 * segmentSize : undefined;
     const hashed = algorithm === undefined ? undefined : await disk.hash({ path, algorithm, limit });
     const entry = hashed?.entry ?? known ?? (await disk.inspect(path));
