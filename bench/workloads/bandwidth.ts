@@ -39,7 +39,7 @@ async function carry(rig: Rig, { limiter, folder, samples, limit }: Trial): Prom
     'subscribe',
     subscribeConfig(input, join(home, 'inbox')),
   );
-  const config = `post_broker ${await pump.link('alice', 'source')}\npost_baseDir ${rig.webRoot}\n${line('source', 'byteRateMax')}`;
+  const config = `post_broker ${await pump.link('alice', 'source')}\npost_baseDir ${rig.webRoot}\n${line('source', 'byteRateMax')}\nsegmentSize 2MiB`;
   const starter = makeSmallFiles(rig.webRoot, 'bandwidth-start', 1);
   const posting = pitcher.post(
     rig.folder(),
@@ -64,7 +64,7 @@ export async function bandwidth(rig: Rig): Promise<Row[]> {
       samples: makeSmallFiles(rig.webRoot, 'bandwidth-small', (seconds * MIB) / SMALL_BYTES),
     },
     {
-      what: 'one large file',
+      what: 'one segmented file',
       folder: 'bandwidth-large',
       limit: 4 * MIB,
       samples: [makeLargeFile(rig.webRoot, 'bandwidth-large/file', 4 * seconds)],

@@ -4,8 +4,10 @@ import { SUPERSEDED, type Turn } from '../../src/core/flow/lanes.ts';
 import { contentOf, type Received } from '../../src/core/flow/receiver.ts';
 import { carriesData, orderOf, type Task } from '../../src/core/flow/task.ts';
 import { isAfter, type Order } from '../../src/core/ledger/paths.ts';
+import type { Announcement } from '../../src/core/message/announcement.ts';
 import { idOf } from '../../src/core/message/identity.ts';
-import { scopeOfKey } from '../../src/core/message/scope.ts';
+import { scopeOf, scopeOfKey } from '../../src/core/message/scope.ts';
+import { isPart } from '../../src/core/message/segment.ts';
 import type { Placement } from '../../src/core/placement/place.ts';
 import { progressAt, reportProgress } from '../../src/core/tracking/progress.ts';
 import { REPORT, type Reporter, type Trail } from '../../src/core/tracking/report.ts';
@@ -18,6 +20,7 @@ import type { SegmentKeeper } from './segment-keeper.ts';
 import { SpoolReceiver } from './spool-receiver.ts';
 import { ASKING } from './uploads.ts';
 
+const POSTED_AGAIN = 'it was posted again, for others';
 const QUARANTINE_SHARE = 0.1;
 const HOLDS_REMEMBERED = 10_000;
 
@@ -76,21 +79,25 @@ export class GuardedReceiver extends SpoolReceiver {
     if (assembly && !received.inPieces && received.outcome !== 'duplicate')
       this.#keeper.completed(task, placement, this.segments.segmentsOf(assembly, this.#keeper.holdsBack));
     for (const copy of this.#outdatedBy(task, shelf, placement, turn.order, true))
-      await spool.discard(copy, 'it was posted again, for others');
+      await spool.discard(copy, POSTED_AGAIN);
     return received;
+  }
+
+  /** Another node of this pump has taken a file. If that is private, an older public copy here goes. */
+  async takenElsewhere(message: Announcement): Promise<void> {
+    const { holdings, shelves, spool } = this.#parts;
+    const copy =
+      scopeOf(message)?.readers.length && !isPart(message) && holdings.at(message.relPath, PUBLIC_SHELF);
+    if (!copy || (JSON.parse(copy.trail) as Trail).origin !== message.origin) return;
+    const state = this.records.get(shelves.pathOf(copy));
+    if (!state || !isAfter(state, orderOf(message))) await spool.discard(copy, POSTED_AGAIN);
   }
 
   /** Throws if the file may not be stored there. */
   #shelfFor(task: Task, placement: Placement, order: Order): string {
-    const { shelves, isAlone } = this.#parts;
+    const { shelves } = this.#parts;
     const shelf = shelves.of(task.message);
-    if (shelf !== PUBLIC_SHELF) {
-      if (!isAlone())
-        throw refusal(
-          'a pump of several nodes carries no private or transit-only files: another node may hold a public copy',
-        );
-      shelves.prepare();
-    }
+    if (shelf !== PUBLIC_SHELF) shelves.prepare();
     this.#outdatedBy(task, shelf, placement, order);
     return shelf;
   }

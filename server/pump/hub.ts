@@ -101,7 +101,15 @@ export class Hub {
     this.#spool = spool;
     this.peers = embedded
       ? undefined
-      : new Peers(context, { config, home, url: urls[0], openBus, registry, holdings });
+      : new Peers(context, {
+          config,
+          home,
+          url: urls[0],
+          openBus,
+          registry,
+          holdings,
+          restricted: (message) => this.intake.takenElsewhere(message),
+        });
     this.pulls = new Pulls(context.config, this.users);
     this.intake = new Intake(context, {
       config,

@@ -66,6 +66,7 @@ export class Intake {
   readonly stages: Stages;
   readonly segments: Assembler;
   readonly store: SegmentStore;
+  readonly takenElsewhere: GuardedReceiver['takenElsewhere'];
   readonly #context: FlowContext;
   readonly #parts: IntakeParts;
   readonly #placers = new Map<string, Placer>();
@@ -83,6 +84,7 @@ export class Intake {
       this.#reporter,
       new SegmentKeeper(context, parts, announcer),
     );
+    this.takenElsewhere = (message) => receiver.takenElsewhere(message);
     this.segments = receiver.segments;
     this.store = new SegmentStore(parts, receiver.segments);
     this.stages = {

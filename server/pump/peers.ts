@@ -7,11 +7,14 @@ import type { FlowContext } from '../../src/core/flow/context.ts';
 import type { OpenBus } from '../../src/core/flow/outbox.ts';
 import { Note } from '../../src/core/ledger/flows.ts';
 import type { PumpNode } from '../../src/core/link/protocol.ts';
+import type { Announcement } from '../../src/core/message/announcement.ts';
+import { fromV03 } from '../../src/core/message/codec.ts';
 import { type ReportBatch, settles } from '../../src/core/tracking/report.ts';
 import { linkMaker } from './address.ts';
 import { ownQueue, REPORT_EXCHANGE, REPORT_TOPIC } from './exchanges.ts';
 import type { Holdings } from './holdings.ts';
 import type { Registry } from './registry.ts';
+import { restrictedExchange } from './restricted-bus.ts';
 import { type RegistryNews, SharedRegistry } from './shared-registry.ts';
 import { SharedUsers, type UserChanges } from './shared-users.ts';
 
@@ -39,11 +42,13 @@ export interface PeerParts {
   readonly openBus: OpenBus;
   readonly registry: Registry;
   readonly holdings: Holdings;
+  /** Told of each private or transit-only announcement of another node. */
+  readonly restricted: (message: Announcement) => Promise<void>;
 }
 
 /**
  * The other nodes of a pump on RabbitMQ. They tell each other where they are, who the users are and who is
- * registered, and overhear who has confirmed.
+ * registered, and overhear who has confirmed and what has become private.
  */
 export class Peers {
   /** Resolves once what the others said while this node was away is in, or cannot be had for now. */
@@ -73,7 +78,11 @@ export class Peers {
     const { config, home, openBus, registry } = parts;
     const exchange = `pump.${config.name}.nodes`;
     const own = ownQueue(config, `node.${home}`, REPORT_EXCHANGE, [`${REPORT_TOPIC}.#`]);
-    const queue = { ...own, bindings: [...own.bindings, { exchange, pattern: '#' }] };
+    const overheard = [exchange, restrictedExchange(config)];
+    const queue = {
+      ...own,
+      bindings: [...own.bindings, ...overheard.map((each) => ({ exchange: each, pattern: '#' }))],
+    };
     this.#parts = parts;
     this.#note = new Note(ledger, id, 'nodes');
     this.#nodes = this.#note.read() ?? {};
@@ -86,7 +95,11 @@ export class Peers {
         // A pump that only serves a public tree may have no address fit for links.
         const makeLink = await linkMaker(config, ledger).catch(() => undefined);
         this.#link = makeLink?.('node', 'none');
-        await bus.prepare([REPORT_EXCHANGE, exchange], { declare: true, durable: true, persistent: true });
+        await bus.prepare([REPORT_EXCHANGE, ...overheard], {
+          declare: true,
+          durable: true,
+          persistent: true,
+        });
         await bus.subscribe(queue, (delivery) => void this.#take(delivery).catch(drop));
         // A new connection tells everything again, which makes up for any news that is lost.
         this.#send = (news) =>
@@ -154,9 +167,12 @@ export class Peers {
   }
 
   async #take({ message: { exchange, body }, ack }: Delivery): Promise<void> {
-    const { registry, holdings } = this.#parts;
+    const { config, url, registry, holdings, restricted } = this.#parts;
     if (exchange === this.#exchange) {
       await this.#learn(JSON.parse(body) as News);
+    } else if (exchange === restrictedExchange(config)) {
+      const message = fromV03(body);
+      if (message.baseUrl !== url) await restricted(message);
     } else if (body.startsWith('{')) {
       const { leg, events } = JSON.parse(body) as ReportBatch;
       const member = leg.length === 1 ? registry.member(leg[0] ?? '') : undefined;

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { after, test } from 'node:test';
 import { connect } from 'amqplib';
 import { accessCases } from '../support/access-cases.js';
+import { LinkClient } from '../support/link-client.js';
 import { Network } from '../support/network.js';
 import { filesIn, until } from '../support/pitcher.js';
 import { freePort } from '../support/ports.js';
@@ -181,14 +182,29 @@ test("declare --users makes the users of sr3's admin.conf", async (t) => {
   }
 });
 
-test('a pump of several nodes refuses what it cannot keep private', async (t) => {
+test('a pump of several nodes keeps a file private at each of them', async (t) => {
   const [net, vhost] = [new Network(t), await newVhost()];
   const lines = ['name hub', `broker ${rabbit.url()}${vhost}`];
   const one = await net.pump('one', ...lines);
   const two = await net.pump('two', ...lines);
-  const [alice, bob] = await Promise.all([net.source(one, 'alice'), net.subscriber(two, 'bob')]);
-  await until('the nodes to meet', async () => (await one.home.status('pump')).pump.readers.length > 0);
-  assert.match((await alice.tryPost('--readers', 'bob', alice.file('private'))).stderr, /several nodes/);
-  await alice.post('--wait', '--to', 'hub', alice.file('here'));
-  assert.deepEqual([bob.files(), filesIn(one.tree)], [['alice/here'], ['alice/here']]);
+  const [alice, bob, eve] = await Promise.all([
+    net.source(one, 'alice', 'segmentSize 128KiB'),
+    net.subscriber(two, 'bob'),
+    net.subscriber(two, 'eve'),
+  ]);
+  await until('the nodes to meet', async () => (await one.home.status('pump')).pump.readers.length === 2);
+  const large = 'x'.repeat(1_000_000);
+  await alice.post('--wait', '--readers', 'bob', alice.file('private'), alice.file('large', large));
+  await alice.post('--wait', alice.file('oops'));
+  assert.deepEqual(
+    [bob.files(), eve.files()],
+    [['alice/large', 'alice/oops', 'alice/private'], ['alice/oops']],
+  );
+  const asked = [bob, eve].map(({ link }) => new LinkClient(t, one, link).fetchSmall('alice/private'));
+  assert.deepEqual(await Promise.all(asked), ['private', 404]);
+
+  alice.configure(alice.link.replace(`:${one.port}/`, `:${two.port}/`));
+  await alice.post('--wait', '--readers', 'bob', alice.file('oops'));
+  await until('the public copy at the other node to go', () => filesIn(one.tree).length === 0);
+  assert.deepEqual(filesIn(two.tree), []);
 });

@@ -18,7 +18,7 @@ export function scopeCases(open) {
       net.below('aside', [first]),
     ]);
     const [alice, near, between, bob, bobby] = await Promise.all([
-      net.source(first, 'alice'),
+      net.source(first, 'alice', 'segmentSize 256KiB'),
       net.subscriber(first, 'near'),
       net.subscriber(middle, 'between'),
       net.subscriber(last, 'bob'),
