@@ -11,7 +11,11 @@ const STATES: Readonly<Record<number, StopState>> = {
 
 export function stopOf(trace: Trace, stop: Stop = trace.journey): JourneyStop {
   const outcome = outcomeAt(stop) ?? stop.heard.find(({ code }) => code === REPORT.pulled);
-  const { user = '', node = '' } = outcome?.voice ?? stop.party ?? {};
+  const held = outcome ? undefined : stop.heard.find(({ code }) => code === REPORT.held);
+  const { user = '', node = '' } = (outcome ?? held)?.voice ?? stop.party ?? {};
+  const moving = outcome
+    ? undefined
+    : trace.progress.find((place) => place.user === user && place.node === node);
   const presence = trace.awaited.find((each) => each.stop === stop)?.presence ?? 'up';
   const hasFailed = outcome !== undefined && isFailure(outcome.code);
   const waiting = presence === 'up' ? 'waiting' : 'away';
@@ -24,7 +28,8 @@ export function stopOf(trace: Trace, stop: Stop = trace.journey): JourneyStop {
     node: isFirst && outcome?.voice.route.length === 0 ? '' : node,
     state: !outcome ? waiting : hasFailed ? 'failed' : (STATES[outcome.code] ?? 'delivered'),
     time: outcome?.time,
-    cause: hasFailed ? outcome.text : undefined,
+    cause: hasFailed ? outcome.text : held?.text,
+    fraction: moving && moving.bytes / moving.size,
     jobs: stop.heard
       .filter(({ code }) => code === REPORT.jobStarted || code === REPORT.jobFailed)
       .map(({ code, text }) => ({ ok: code === REPORT.jobStarted, text })),

@@ -119,8 +119,10 @@ export interface JourneyStop {
   readonly node: string;
   readonly state: StopState;
   readonly time: number | undefined;
-  /** Why it failed. */
+  /** Why it failed, or is held. */
   readonly cause: string | undefined;
+  /** How much of a large file has come. */
+  readonly fraction: number | undefined;
   readonly jobs: readonly { readonly ok: boolean; readonly text: string }[];
   readonly next: readonly JourneyStop[];
 }

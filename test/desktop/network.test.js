@@ -77,7 +77,7 @@ test('under a bandwidth limit a large file shows its progress each way, and lift
   await dave.ok('post', '-c', 'out', write(site.path('down.bin'), bytes));
   await drop(page, [write(site.path('up.bin'), bytes)]);
   await confirmSend(page);
-  for (const name of ['Receiving: down.bin']) {
+  for (const name of ['Receiving: down.bin', 'Sending: up.bin']) {
     const bar = page.getByRole('progressbar', { name });
     await page
       .getByRole('listitem')
@@ -90,6 +90,23 @@ test('under a bandwidth limit a large file shows its progress each way, and lift
     await until(path, () => existsSync(path));
     assert.ok(readFileSync(path).equals(bytes));
   }
+});
+
+test('a file in segments shows how far a slow recipient has come', async (t) => {
+  const { site, pump, page } = await alice(t);
+  const slow = site.home('slow');
+  slow.config(
+    'subscribe/all',
+    `broker ${await pump.link('slow', 'subscriber')}`,
+    `directory ${site.path('slow/in')}`,
+    'byteRateMax 500k',
+  );
+  await slow.start('foreground', 'subscribe/all');
+  await drop(page, [write(site.path('huge.bin'), Buffer.alloc(70e6, 'pitcher'))]);
+  await confirmSend(page);
+  await row(page, 'huge.bin', '1 of 2 recipients have it').click();
+  const bar = page.getByRole('dialog').getByRole('progressbar', { name: 'slow' });
+  assert.ok(await bar.evaluate(({ position }) => position > 0 && position < 1));
 });
 
 test('a link goes through the proxy in the settings, whose password is kept out of them', async (t) => {

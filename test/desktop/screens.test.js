@@ -111,7 +111,7 @@ test('every screen passes an accessibility scan, in light and dark', async (t) =
   );
   await inspect(page, 'activity');
   await press(page, 'ice_chart');
-  await page.getByText('2 of 3 recipients have it').waitFor();
+  await page.getByRole('dialog').getByText('2 of 3 recipients have it').waitFor();
   await inspect(page, 'journey');
   await page.keyboard.press('Escape');
 

@@ -25,7 +25,7 @@ function Branches({ stops, posted }: { stops: readonly JourneyStop[]; posted: nu
   const say = words.value.journey;
   return (
     <ul>
-      {stops.map(({ role, user, node, state, time, cause, jobs, next }, index) => (
+      {stops.map(({ role, user, node, state, time, cause, fraction, jobs, next }, index) => (
         <li key={index} class={`${TONES[state]} ${time === undefined ? 'pending' : ''}`}>
           <div class="stop">
             <Tile name={role === 'pump' ? 'pump' : 'person'} tone={TONES[state]} />
@@ -34,8 +34,14 @@ function Branches({ stops, posted }: { stops: readonly JourneyStop[]; posted: nu
               <span>{role === 'pump' ? node && say.pump : plain(node)}</span>
             </div>
             <p class="outcome" title={time === undefined ? undefined : clockText(time)}>
-              <b>{say.states[state]}</b> {time !== undefined && say.after(spanText(time - posted))}
+              <b>
+                {state === 'waiting' && fraction !== undefined
+                  ? words.value.activity.receive
+                  : say.states[state]}
+              </b>{' '}
+              {time !== undefined && say.after(spanText(time - posted))}
             </p>
+            {fraction !== undefined && <progress aria-label={plain(user)} value={fraction} />}
             {cause && (
               <p class="hint" lang="en">
                 {plain(cause)}
