@@ -91,7 +91,7 @@ export function sftpSmall(rig: Rig): Promise<Row[]> {
 }
 
 export function sftpLarge(rig: Rig): Promise<Row[]> {
-  const mebibytes = rig.scaled(768);
+  const mebibytes = rig.scaled(1024);
   const samples = [makeLargeFile(rig.webRoot, 'sftp-large/file.dat', mebibytes)];
   return bothWays(rig, 'far', async (route) => {
     const withScp = `${FOR_THROUGHPUT}\naccelThreshold 1m\naccelScpCommand /usr/bin/scp -F ${route.ssh.configFile} %s %d`;
