@@ -1,6 +1,5 @@
 import { open } from 'node:fs/promises';
 import type { ServerResponse } from 'node:http';
-import { pipeline } from 'node:stream/promises';
 import { refusal } from '../../src/core/errors.ts';
 import type { ByteRange } from '../../src/core/transport/transport.ts';
 
@@ -28,9 +27,16 @@ export async function sendBytes(response: ServerResponse, path: string, origin =
     'content-length': end - start + 1,
     ...(range && { 'content-range': `bytes ${range.offset}-${origin + end}/*` }),
   });
-  const bytes = file.createReadStream({ start, end, highWaterMark: CHUNK_BYTES });
-  await pipeline(bytes, response, { end: false }).catch(() => {});
-  // A file that shrank must not leave its reader waiting for the rest.
-  if (bytes.bytesRead === end - start + 1) response.end();
-  else response.destroy();
+  // One buffer for all of it, since a new one for each chunk keeps the collector busy.
+  const buffer = Buffer.allocUnsafeSlow(Math.min(CHUNK_BYTES, end - start + 1));
+  let resume = (): void => {};
+  response.once('close', () => resume());
+  for (let position = start; position <= end;) {
+    const { bytesRead } = await file.read(buffer, 0, Math.min(buffer.length, end + 1 - position), position);
+    // A file that shrank must not leave its reader waiting for the rest.
+    if (bytesRead === 0 || response.destroyed) return void response.destroy();
+    await new Promise<void>((resolve) => response.write(buffer.subarray(0, bytesRead), (resume = () => resolve())));
+    position += bytesRead;
+  }
+  response.end();
 }

@@ -1,6 +1,7 @@
 import { constants } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { isMarkedAsUntransferable } from 'node:worker_threads';
 import { Batcher } from '../async/batcher.ts';
 import { type ByteRange, tooLong, wrongBytes } from '../transport/transport.ts';
 import type { Attributes, Target } from './change.ts';
@@ -8,7 +9,7 @@ import type { Disk } from './disk.ts';
 import { syncFolders } from './syncing.ts';
 import { TEMPORARY_FLAGS, temporaryMode } from './temporary.ts';
 
-const WRITE_BYTES = 2 ** 20;
+const WRITE_BYTES = 2 * 2 ** 20;
 
 export interface WriteWatcher {
   /** Told of each chunk as it comes. */
@@ -42,7 +43,7 @@ export class PartialFile {
     if (error) throw error;
   }
 
-  /** Fails unless exactly that many bytes come. None is ever written outside the range. */
+  /** Fails unless exactly that many bytes come. None is ever written outside the range. The chunks are used up. */
   async write(range: ByteRange, chunks: AsyncIterable<Uint8Array>, watcher: WriteWatcher): Promise<void> {
     await using file = await this.#open();
     let [parts, came, sent]: [Uint8Array[], number, number] = [[], 0, 0];
@@ -85,4 +86,10 @@ async function writeAll(file: FileHandle, parts: Uint8Array[], position: number)
   // A disk that fills takes a part, and names the cause only at the next write.
   if (bytesWritten < length)
     await writeAll(file, [Buffer.concat(parts).subarray(bytesWritten)], position + bytesWritten);
+  parts.forEach(free);
+}
+
+/** Left to the collector, chunks cost a full collection every few dozen megabytes: a fifth of all the work. */
+function free({ buffer, byteLength }: Uint8Array): void {
+  if (byteLength === buffer.byteLength && buffer instanceof ArrayBuffer && !isMarkedAsUntransferable(buffer)) buffer.transfer(0);
 }
