@@ -19,7 +19,7 @@ import { post } from './workloads/post.ts';
 import { privateFiles } from './workloads/private.ts';
 import { pump } from './workloads/pump.ts';
 import { reports } from './workloads/reports.ts';
-import { largeFirstBytes, largeHops, largeMemory } from './workloads/segments.ts';
+import { largeBookkeeping, largeFirstBytes, largeHops, largeMemory } from './workloads/segments.ts';
 import { sftpLarge, sftpLoopback, sftpSmall } from './workloads/sftp.ts';
 import { shovel } from './workloads/shovel.ts';
 import { trace } from './workloads/trace.ts';
@@ -38,6 +38,7 @@ const WORKLOADS: Record<string, (rig: Rig) => Promise<Row[]>> = {
   'large-hops': largeHops,
   'large-first-bytes': largeFirstBytes,
   'large-memory': largeMemory,
+  'large-bookkeeping': largeBookkeeping,
   tree,
   memory,
   'sftp-small': sftpSmall,

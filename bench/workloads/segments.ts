@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { startMeteredLink } from '../../test/support/metered-link.js';
+import { keepBooks } from '../../test/support/synthetic-file.js';
 import { subscribeConfig } from '../download.ts';
 import { makeLargeFile, type Sample, untilDelivered, verifyFiles } from '../files.ts';
 import { pitcher, startPitcher, writeConfig } from '../pitcher.ts';
@@ -131,4 +132,24 @@ export async function largeMemory(rig: Rig): Promise<Row[]> {
     'lower',
   );
   return [{ ...row, target: `≤ ${MEMORY_LIMIT_MIB} MiB`, met: row.ours <= MEMORY_LIMIT_MIB }];
+}
+
+/** Both ends' bookkeeping for a file whose bytes are never read: its last quarter against its second. */
+export async function largeBookkeeping(rig: Rig): Promise<Row[]> {
+  const gibibytes = rig.scaled(1024);
+  await using stack = new AsyncDisposableStack();
+  const { quarters } = await keepBooks(
+    { after: (close: () => Promise<void>) => stack.defer(close) },
+    gibibytes * 1024 * MIB,
+  );
+  const results = [
+    { name: 'last quarter', medians: quarters[3] },
+    { name: 'second quarter', medians: quarters[1] },
+  ];
+  const subject = `Last quarter of a synthetic file of ${gibibytes} GiB`;
+  return [
+    compare(`${subject}, CPU ms a segment`, results, 'cpuMs', 'lower'),
+    compare(`${subject}, live heap, MiB`, results, 'heapMiB', 'lower'),
+    compare(`${subject}, message, bytes`, results, 'messageBytes', 'lower'),
+  ];
 }

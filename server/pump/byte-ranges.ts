@@ -35,7 +35,9 @@ export async function sendBytes(response: ServerResponse, path: string, origin =
     const { bytesRead } = await file.read(buffer, 0, Math.min(buffer.length, end + 1 - position), position);
     // A file that shrank must not leave its reader waiting for the rest.
     if (bytesRead === 0 || response.destroyed) return void response.destroy();
-    await new Promise<void>((resolve) => response.write(buffer.subarray(0, bytesRead), (resume = () => resolve())));
+    await new Promise<void>((resolve) =>
+      response.write(buffer.subarray(0, bytesRead), (resume = () => resolve())),
+    );
     position += bytesRead;
   }
   response.end();

@@ -104,6 +104,10 @@ export class SegmentKeeper implements Keeper {
     this.#claims.delete(plan);
   }
 
+  setAside(bytes: number): Release {
+    return this.#parts.spool.take('', bytes);
+  }
+
   async piece(task: SegmentTask, plan: Plan, signal: AbortSignal): Promise<Piece> {
     const { spool, holdings, shelves, accounts } = this.#parts;
     const { message, exchange: sender } = task;

@@ -1,9 +1,12 @@
 import assert from 'node:assert/strict';
+import { statSync } from 'node:fs';
 import { after, describe, test } from 'node:test';
 import { BrokerSite, ODD_NAMES } from '../support/broker-site.js';
+import { assertSame } from '../support/large-files.js';
 import { Network } from '../support/network.js';
 import { until } from '../support/pitcher.js';
 import { startRabbit } from '../support/rabbitmq.js';
+import { BIG, CUT } from '../support/segment-cases.js';
 import { assertUntroubled, runSr3, sr3Posts, sr3Subscriber } from './peer.js';
 
 const rabbit = await startRabbit();
@@ -101,6 +104,21 @@ describe('reports', { concurrency: 2 }, () => {
       () => `the report:\n${sr3.log()}`,
       () => /accepted.*'code': ?'?201/.test(sr3.log()),
     );
+    assertUntroubled(sr3);
+  });
+
+  check("sr3 on a pump's broker gets a segmented file whole, and sees no segment", async (site, t) => {
+    const sr3 = await sr3Subscriber(site, 'exchange xpublic', 'messageDebugDump on');
+    const network = new Network(t, async () => [`broker ${rabbit.url('feeder')}`]);
+    const ann = await network.source(await network.pump('large'), 'ann', CUT);
+    const [original, copy] = [ann.file('big', BIG), site.path('in/ann/big')];
+    await ann.post(original);
+    await until(
+      () => `the file:\n${sr3.log()}`,
+      () => statSync(copy, { throwIfNoEntry: false })?.size === BIG.length,
+    );
+    await assertSame(copy, original);
+    assert.doesNotMatch(sr3.log(), /"segment"/);
     assertUntroubled(sr3);
   });
 

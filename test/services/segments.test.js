@@ -7,6 +7,7 @@ import { Network } from '../support/network.js';
 import { filesIn, until } from '../support/pitcher.js';
 import { startRabbit } from '../support/rabbitmq.js';
 import { BIG, CUT, PART, segmentCases, SMALL_PUMP } from '../support/segment-cases.js';
+import { keepBooks } from '../support/synthetic-file.js';
 
 const GIB = 1024 * MIB;
 const VHOSTS = Array.from({ length: 20 }, (_, index) => `pump${index}`);
@@ -91,4 +92,14 @@ test('more than 4 GiB crosses two pumps of 256 MiB, past a subscriber that is as
   assert.ok(Math.max(...peaks) <= 256 * MIB, `${peaks.join()} bytes were held`);
   assert.ok(statSync(join(bob.inbox, 'alice/huge')).size > 2 ** 32);
   await assertSame(join(bob.inbox, 'alice/huge'), original);
+});
+
+test('the books of a 1 TiB file take no more memory, and no longer messages, at its end than near its start', async (t) => {
+  const { quarters, announced } = await keepBooks(t, 1024 * GIB + 1);
+  assert.deepEqual(
+    announced.map(({ relPath, size }) => [relPath, size]),
+    [['huge', 2 ** 40 + 1]],
+  );
+  assert.ok(quarters[3].heapMiB < quarters[0].heapMiB + 1, JSON.stringify(quarters));
+  assert.ok(quarters[3].messageBytes <= quarters[0].messageBytes + 2, JSON.stringify(quarters));
 });

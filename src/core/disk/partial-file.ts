@@ -91,5 +91,6 @@ async function writeAll(file: FileHandle, parts: Uint8Array[], position: number)
 
 /** Left to the collector, chunks cost a full collection every few dozen megabytes: a fifth of all the work. */
 function free({ buffer, byteLength }: Uint8Array): void {
-  if (byteLength === buffer.byteLength && buffer instanceof ArrayBuffer && !isMarkedAsUntransferable(buffer)) buffer.transfer(0);
+  if (byteLength === buffer.byteLength && buffer instanceof ArrayBuffer && !isMarkedAsUntransferable(buffer))
+    buffer.transfer(0);
 }

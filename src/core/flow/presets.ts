@@ -74,6 +74,7 @@ export async function assemble(context: FlowContext): Promise<Assembly> {
             transportFor: ({ message }) => transports.for(message),
             exclusive: false,
             lastHop: link,
+            takesSegments: link?.takesSegments,
             ...sender?.settings,
           })
         : undefined,

@@ -56,6 +56,8 @@ export interface ReceiverSettings {
   readonly exclusive: boolean;
   /** Takes the receipts for segments, and the progress of large files. */
   readonly lastHop?: Reporter | undefined;
+  /** Otherwise those that a wide binding brings are passed over. */
+  readonly takesSegments?: boolean | undefined;
   readonly keeper?: Keeper | undefined;
 }
 
@@ -75,12 +77,13 @@ export class Receiver {
     this.#owner = `${hostname()} ${context.stateDir} ${context.id} `;
     const { transportFor, keeper, lastHop } = settings;
     const fetcher = new RangeFetcher();
-    this.#ranged = new RangedDownloads(context, fetcher);
+    this.#ranged = new RangedDownloads(context, fetcher, keeper);
     this.segments = new Assembler({
       context,
       fetcher,
       keeper,
       transportFor,
+      isWanted: keeper !== undefined || settings.takesSegments === true,
       paths: this.records,
       receipt: (message) => lastHop && reportReceipt(lastHop, message),
       targetOf: ({ root, path }, key) => this.#target(root, path, undefined, key),

@@ -83,9 +83,13 @@ export class AssemblyRecords<Plan> {
   }
 
   setSegment(number: number, { position, digest, inBase, announced, run }: SegmentRow): void {
+    const { changes } = this.#ledger.run(
+      'UPDATE assemblies SET updated = ? WHERE number = ?',
+      Date.now(),
+      number,
+    );
     const sql = 'REPLACE INTO segments VALUES (?, ?, ?, ?, ?, ?)';
-    this.#ledger.run(sql, number, position, digest, inBase, announced, run);
-    this.#ledger.run('UPDATE assemblies SET updated = ? WHERE number = ?', Date.now(), number);
+    if (changes > 0) this.#ledger.run(sql, number, position, digest, inBase, announced, run);
   }
 
   removeSegment(number: number, position: number): void {

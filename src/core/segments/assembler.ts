@@ -25,6 +25,7 @@ import type { Plan, SegmentTask } from './plan.ts';
 type Place = (message: Announcement, exchange: string) => Placement | undefined;
 
 export interface AssemblerParts extends Omit<Workshop, 'records'> {
+  readonly isWanted: boolean;
   readonly paths: PathRecords;
   /** `key` gives the file a temporary name of its own. */
   readonly targetOf: (placement: Placement, key: string) => Target;
@@ -80,7 +81,7 @@ export class Assembler {
     const { context } = this.#parts;
     const key = this.#keyOf(message);
     context.stopping.throwIfAborted();
-    const placement = place(message, task.exchange);
+    const placement = this.#parts.isWanted ? place(message, task.exchange) : undefined;
     if (!placement || exclusion(message, context.config.options, false) !== undefined)
       return this.#passOver(task, 'filtered out');
     if (!isSegment(message)) return this.#turns.run(key, () => this.#withdraw(task, key, placement));

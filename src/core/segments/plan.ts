@@ -56,6 +56,8 @@ export interface Keeper {
   /** Takes back the room that an earlier run had found. */
   readmit(plan: Plan): void;
   release(plan: Plan): void;
+  /** Counts the bytes of a plain download that waits for another try, until the returned function is called. */
+  setAside(bytes: number): () => void;
   /** Waits a while for room, then fails with the policy `hold`. */
   piece(task: SegmentTask, plan: Plan, signal: AbortSignal): Promise<Piece>;
   /** Holds an upload to its sender's bandwidth. */

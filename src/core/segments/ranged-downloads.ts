@@ -10,6 +10,7 @@ import { NoRanges } from '../transport/transport.ts';
 import { keepExpiring } from './expiry.ts';
 import { asOneRange, fetchRange, type RangeFetch, type RangeFetcher } from './fetcher.ts';
 import { countOf, type Geometry, rangeAt } from './geometry.ts';
+import type { Keeper } from './plan.ts';
 import { sideBySide } from './side-by-side.ts';
 import { TrailingHash } from './trailing-hash.ts';
 
@@ -30,12 +31,16 @@ export class RangedDownloads {
   readonly #context: FlowContext;
   readonly #fetcher: RangeFetcher;
   readonly #records: AssemblyRecords<Plan>;
+  readonly #keeper: Keeper | undefined;
   readonly #running = new Set<string>();
+  readonly #setAside = new Map<string, (() => void) | undefined>();
 
-  constructor(context: FlowContext, fetcher: RangeFetcher) {
+  constructor(context: FlowContext, fetcher: RangeFetcher, keeper: Keeper | undefined) {
+    this.#keeper = keeper;
     this.#context = context;
     this.#fetcher = fetcher;
     this.#records = new AssemblyRecords(context.ledger, context.id, 'ranges');
+    for (const row of keeper ? this.#records.idleSince(Infinity) : []) this.#park(row);
     void keepExpiring(context, async (before) => {
       for (const row of this.#records.idleSince(before))
         if (!this.#running.has(row.key)) await this.#drop(row);
@@ -52,6 +57,7 @@ export class RangedDownloads {
     const number = await this.#open(target.path, plan);
     const row = { number, key: target.path, plan };
     this.#running.add(row.key);
+    this.#unpark(row);
     let isSpoilt = false;
     try {
       const digest = await this.#fetch(download, row, algorithm).catch(async (error: unknown) => {
@@ -71,6 +77,7 @@ export class RangedDownloads {
       const isFinal = asFailure(turn.cancelled ?? error).policy === 'refuse';
       if (isSpoilt || isFinal || this.#records.bytesOf(number, size, segmentSize) === 0)
         await this.#drop(row);
+      else this.#park(row);
       throw error;
     } finally {
       this.#running.delete(row.key);
@@ -129,8 +136,22 @@ export class RangedDownloads {
     return await hash.digest();
   }
 
-  async #drop({ number, plan }: AssemblyRow<Plan>): Promise<void> {
+  #park({ number, key, plan }: AssemblyRow<Plan>): void {
+    this.#setAside.set(
+      key,
+      this.#keeper?.setAside(this.#records.bytesOf(number, plan.size, plan.segmentSize)),
+    );
+  }
+
+  #unpark({ key }: AssemblyRow<Plan>): void {
+    this.#setAside.get(key)?.();
+    this.#setAside.delete(key);
+  }
+
+  async #drop(row: AssemblyRow<Plan>): Promise<void> {
+    const { number, plan } = row;
     await rm(plan.temporary, { force: true }).catch(() => {});
+    this.#unpark(row);
     await this.#context.ledger.commit(() => this.#records.remove(number));
   }
 }

@@ -119,7 +119,7 @@ export class SegmentSender {
   }
 
   async #cut({ path, message }: Duty): Promise<Receipt> {
-    const { ledger, activity } = this.#context;
+    const { ledger, activity, config } = this.#context;
     const { size = 0 } = message;
     const { segmentSize, state } = uncutOf(message) ?? {
       segmentSize: strideOf(message) ?? 0,
@@ -139,9 +139,15 @@ export class SegmentSender {
       () => undefined,
       (error: unknown) => ({ error }),
     );
+    if (!failed) this.#checkWanted(message);
     const identity = failed ? undefined : closingIdentity(this.#records.segments(number), segmentSize);
     const isOther = identity && message.identity && identity.value !== message.identity.value;
-    if (isOther || (await stateAt(path)) !== state) {
+    const now = await stateAt(path).catch(async (error: unknown) => {
+      // A watch waits for a file that has gone, since its share may return.
+      if (config.options.sleep < 0) await this.#offer({ ...head, segment: 'aborted' });
+      throw error;
+    });
+    if (isOther || now !== state) {
       await this.#offer({ ...head, segment: 'aborted' });
       throw refusal(`${path} changed while it was sent`, CODE.superseded);
     }
@@ -149,10 +155,17 @@ export class SegmentSender {
     return this.#offer({ ...unmarked(message), identity });
   }
 
+  /** A newer post of its path makes this one forgotten, even while it runs. */
+  #checkWanted(message: Announcement): void {
+    if (!this.#records.get(keyOf(message)))
+      throw new Declined({ code: CODE.superseded, message: 'superseded' });
+  }
+
   async #sendAt(cutting: Cutting, index: number, transfer: Transfer): Promise<void> {
     const { disk, ledger } = this.#context;
     const { number, path, head, size } = cutting;
     if (this.#records.segment(number, index)) return;
+    this.#checkWanted(head);
     const range = rangeAt(cutting, index);
     const { digest, entry } = await disk.hashRange({ path, algorithm: SEGMENT_ALGORITHM, ...range });
     if (!entry || stateOf(entry) !== cutting.state) throw new Error(`${path} changed while it was read`);
