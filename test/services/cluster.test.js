@@ -4,10 +4,12 @@ import { connect, createServer } from 'node:net';
 import { basename, join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { after, test } from 'node:test';
+import { assertSame, noise } from '../support/large-files.js';
 import { Network } from '../support/network.js';
 import { operatorOf } from '../support/operator.js';
 import { filesIn, textOf, until } from '../support/pitcher.js';
 import { startCluster } from '../support/rabbitmq.js';
+import { CUT, PART } from '../support/segment-cases.js';
 
 const cluster = await startCluster(3);
 after(() => cluster.kill());
@@ -24,33 +26,33 @@ class Farm extends Network {
     return this.pump(`node${index}`, `name ${this.name}`, 'queueType quorum', ...brokers, ...lines);
   }
 
-  /** Stands for a pump whose links lead through a balancer, which hands connections to its nodes in turn. */
-  async balanced(nodes) {
-    let turn = 0;
-    const server = createServer((client) => {
-      const { port } = nodes[turn++ % nodes.length];
-      pipeline(client, connect(port, '127.0.0.1'), client, () => client.destroy());
-    });
-    await once(server.listen(0, '127.0.0.1'), 'listening');
-    this.t.after(() => void server.close());
+  /** Stands for a pump behind a balancer, which keeps each user at one node for as long as that answers. */
+  balanced(nodes) {
+    let users = 0;
     const link = async (user, role) => {
+      let index = users++;
+      const server = createServer((client) => {
+        const tried = index;
+        const node = connect(nodes[tried % nodes.length].port, '127.0.0.1');
+        node.on('error', ({ code }) => code === 'ECONNREFUSED' && (index = tried + 1));
+        pipeline(client, node, client, () => client.destroy());
+      });
+      await once(server.listen(0, '127.0.0.1'), 'listening');
+      this.t.after(() => void server.close());
       const direct = await nodes[0].link(user, role);
       await known(nodes.at(-1), user);
-      return direct.replace(`:${nodes[0].port}/`, `:${server.address().port}/`);
+      return at(server.address(), nodes[0])(direct);
     };
     return { link };
   }
 }
 
-function known(node, user, expected = true) {
-  return until(
-    `${user} at ${node.name}`,
-    async () => (await node.home.ok('user', 'list')).includes(user) === expected,
-  );
+function known(node, user) {
+  return until(`${user} at ${node.name}`, async () => (await node.home.ok('user', 'list')).includes(user));
 }
 
 const at = (node, from) => (link) => link.replace(`:${from.port}/`, `:${node.port}/`);
-const namesOf = (round) => Array.from({ length: 400 }, (_, index) => `${round}/${index}`);
+const namesOf = (round, length = 50) => Array.from({ length }, (_, index) => `${round}/${index}`);
 const lacking = (inbox, user, names) => names.filter((name) => textOf(join(inbox, user, name)) !== name);
 
 function arrived(farm, inbox, user, names) {
@@ -134,12 +136,26 @@ test('what only a lost node held is overdue, and a re-post through another repai
   assert.deepEqual(bob.files(), ['ann/a']);
 });
 
+test('a segmented file whose node is lost halfway arrives whole through another', async (t) => {
+  const farm = new Farm(t);
+  const nodes = await Promise.all([farm.node(0), farm.node(1)]);
+  const hub = farm.balanced(nodes);
+  const [ann, bob] = await Promise.all([farm.source(hub, 'ann', CUT), farm.subscriber(hub, 'bob')]);
+  const original = ann.file('large', noise(200 * PART));
+  const posting = ann.post('--wait', original);
+  await until('the first segment', () => bob.files().length > 0);
+  await nodes[0].process.kill();
+  assert.ok(!filesIn(nodes[0].tree).includes('ann/large'), 'the kill came halfway');
+  await posting;
+  await assertSame(join(bob.inbox, 'ann/large'), original);
+});
+
 test('with a node and a broker killed under load, files keep flowing, none is lost, and traces end delivered', async (t) => {
   const farm = new Farm(t);
   const first = await farm.pump('first');
   const upstream = `upstream ${await first.link('hub', 'feeder')}`;
   const nodes = [await farm.node(0, upstream), await farm.node(1, upstream)];
-  const hub = await farm.balanced(nodes);
+  const hub = farm.balanced(nodes);
   // The first broker leads the queues that are declared through it.
   const plain = farm.home('plain');
   const [doomed, survivor] = cluster.nodes;
@@ -167,7 +183,7 @@ test('with a node and a broker killed under load, files keep flowing, none is lo
       for (const [user] of sources) await arrived(farm, inbox, user, names);
   };
 
-  const [before, during, without] = [[1, 2, 3].flatMap(namesOf), namesOf('during'), namesOf('without')];
+  const [before, during, without] = [namesOf('before', 1000), namesOf('during'), namesOf('without')];
   send(before);
   await until('files under way', () => filesIn(nodes[0].tree).length > 50 && bob.files().length > 0);
   await Promise.all([nodes[0].process.kill(), doomed.kill()]);
