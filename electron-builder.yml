@@ -7,9 +7,8 @@ extraMetadata:
   main: dist/main/index.js
   productName: Pitcher
   desktopName: pitcher-desktop.desktop
-  author: The Pitcher authors
-  # A deb must name one. Whoever publishes the installers sets their own.
-  homepage: https://pitcher.invalid/
+  # Windows shows it as the publisher. The builder ignores a plain string here.
+  author: { name: The Pitcher authors }
 directories:
   buildResources: assets
   output: release
@@ -55,7 +54,8 @@ nsis:
   include: assets/installer.nsh
   installerLanguages: [en_US, fr_FR]
 msi:
-  perMachine: false
+  # As roll-out tools expect. It also names the folder Pitcher, and not after the npm package.
+  perMachine: true
   runAfterFinish: false
 msiProjectCreated: scripts/extend-msi.js
 
@@ -76,5 +76,6 @@ linux:
   category: Network;FileTransfer;Science
   maintainer: The Pitcher authors
   synopsis: Real-time file distribution
+# Its homepage is that of package.json, or else the clone's origin on GitHub.
 deb:
   packageName: pitcher-desktop

@@ -1,14 +1,11 @@
-!include FileFunc.nsh
-
 ; Registers pitcher:// links, and keeps the one given as /LINK="..." for the first run.
 !macro customInstall
   WriteRegStr SHCTX "Software\Classes\pitcher" "" "URL:Pitcher link"
   WriteRegStr SHCTX "Software\Classes\pitcher" "URL Protocol" ""
   WriteRegStr SHCTX "Software\Classes\pitcher\shell\open\command" "" '"$INSTDIR\${APP_EXECUTABLE_FILENAME}" "%1"'
-  ${GetParameters} $R0
-  ClearErrors
-  ${GetOptions} $R0 "/LINK=" $R1
-  ${IfNot} ${Errors}
+  ; GetOptions would cut the link at its first slash when a shell has taken the quotes off.
+  ${StdUtils.GetParameter} $R1 "LINK" ""
+  ${If} $R1 != ""
     WriteINIStr "$INSTDIR\preset.ini" "pitcher" "link" $R1
   ${EndIf}
 !macroend

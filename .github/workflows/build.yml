@@ -79,11 +79,11 @@ jobs:
           $PSNativeCommandUseErrorActionPreference = $true
           $link = 'pitcher://someone:secret@127.0.0.1:8480/'
           $msi = (Get-Item release/pitcher-*.msi).FullName
-          Start-Process msiexec -Wait -ArgumentList "/i `"$msi`" /qn ALLUSERS=1 MSIINSTALLPERUSER=`"`" LINK=`"$link`""
+          Start-Process msiexec -Wait -ArgumentList "/i `"$msi`" /qn LINK=`"$link`""
           if (-not (Select-String -Quiet -SimpleMatch $link "$env:ProgramFiles\Pitcher\preset.ini")) { throw 'The MSI left no link' }
           Start-Process msiexec -Wait -ArgumentList "/x `"$msi`" /qn"
           $folder = "$env:LOCALAPPDATA\Programs\Pitcher"
-          Start-Process (Get-Item release/pitcher-*.exe).FullName -Wait -ArgumentList "/S /currentuser /LINK=`"$link`""
+          Start-Process (Get-Item release/pitcher-*.exe).FullName -Wait -ArgumentList "/S /currentuser /LINK=$link"
           if (-not (Select-String -Quiet -SimpleMatch $link "$folder\preset.ini")) { throw 'The installer left no link' }
           Remove-Item "$folder\preset.ini"
           $env:PITCHER_APP = "$folder\Pitcher.exe"

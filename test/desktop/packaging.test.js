@@ -6,6 +6,9 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { promisify } from 'node:util';
 import { listPackage } from '@electron/asar';
+import { AppInfo } from 'app-builder-lib';
+import { getEffectiveOptions } from 'app-builder-lib/out/options/CommonWindowsInstallerConfiguration.js';
+import { getWindowsInstallationDirName } from 'app-builder-lib/out/targets/targetUtil.js';
 import { getConfig, validateConfiguration } from 'app-builder-lib/out/util/config/config.js';
 import { DebugLogger } from 'builder-util';
 import extendMsi from '../../scripts/extend-msi.js';
@@ -52,6 +55,18 @@ test("the builder's config fits its schema, and keeps the promises made for the 
   );
   for (const file of [config.nsis.include, config.msiProjectCreated])
     assert.ok(existsSync(join(ROOT, file)), file);
+});
+
+test('the MSI names its publisher, and installs where the workflow looks for it', async () => {
+  const config = await getConfig(ROOT, null, null);
+  const appInfo = new AppInfo({ config, metadata: { ...manifest, ...config.extraMetadata } });
+  assert.equal(appInfo.companyName, 'The Pitcher authors');
+  const { isAssisted, isPerMachine } = getEffectiveOptions(config.msi, { appInfo });
+  const folder = getWindowsInstallationDirName(appInfo, isAssisted || isPerMachine);
+  assert.ok(
+    textOf(join(ROOT, '.github/workflows/build.yml')).includes(`ProgramFiles\\${folder}\\preset.ini`),
+    folder,
+  );
 });
 
 test("the MSI hook finds its place in the builder's own template", (t) => {
