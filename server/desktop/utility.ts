@@ -79,4 +79,8 @@ async function receive(message: ToEngine): Promise<unknown> {
   }
 }
 
+// Electron would only warn, and leave the engine running with a part of it dead.
+process.on('unhandledRejection', (error) => {
+  throw error instanceof Error ? error : new Error(describe(error));
+});
 parentPort.on('message', ({ data }) => void receive(data));

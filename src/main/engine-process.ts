@@ -55,6 +55,8 @@ export class EngineProcess {
     });
     this.#child = child;
     child.on('message', (message: FromEngine) => void this.#receive(message));
+    // V8's fatal errors, such as lack of memory. With no listener, a dialog would hold up the restart.
+    child.on('error', () => {});
     this.#send({ type: 'start', logins, command, executable: process.execPath });
     const code = await new Promise<number>((exited) => child.once('exit', exited));
     this.#child = undefined;

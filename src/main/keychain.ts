@@ -27,6 +27,12 @@ export class Keychain {
   }
 
   #sealed(): Record<string, string> {
-    return JSON.parse(readSettingsFile(this.#file) || '{}') as Record<string, string>;
+    const text = readSettingsFile(this.#file);
+    try {
+      return { ...(JSON.parse(text) as Record<string, string>) };
+    } catch {
+      // A damaged file holds no logins, so the window asks for them.
+      return {};
+    }
   }
 }

@@ -167,6 +167,25 @@ test('a clicked link sets the app up, and it carries on through a closed window,
   assert.match(textOf(join(home.dir, 'state/logins.json')), /alice@/);
 });
 
+test('the engine starts again after a fatal error, or a rejection that nothing handles', async (t) => {
+  const site = new Site(t);
+  const home = site.home('laptop');
+  write(join(home.dir, 'state/logins.json'), '{"damaged');
+  launch(home, ['--hidden']);
+  await trayShows('idle');
+  system.engines[0].emit('error', 'FatalError', 'Reached heap limit', '{}');
+  system.engines[0].kill('SIGKILL');
+  await until('a second engine', () => system.engines[1]);
+
+  const plugIn = write(
+    site.path('faulty.mjs'),
+    'export default () => (Promise.reject(Error("astray")), {});',
+  );
+  home.config('flow/faulty', `callback ${plugIn}`, 'sleep 60', `directory ${site.path('in')}`);
+  await until('a third engine', () => system.engines[2]);
+  assert.match(textOf(join(home.dir, 'state/log/desktop.log')), /astray/);
+});
+
 test('the window is shut in, and only its own page is heard', async (t) => {
   launch(new Site(t).home('laptop'));
   await trayShows('idle');

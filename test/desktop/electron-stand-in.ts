@@ -133,7 +133,7 @@ export const session = {
 export const utilityProcess = {
   fork(...[script, args = [], options]: Parameters<typeof Electron.UtilityProcess.fork>) {
     when(true, 'utilityProcess.fork');
-    const execArgv = ['--import', join(import.meta.dirname, 'parent-port.js')];
+    const execArgv = ['--unhandled-rejections=warn', '--import', join(import.meta.dirname, 'parent-port.js')];
     const child = fork(script, args, {
       env: { ...options?.env },
       execArgv,
