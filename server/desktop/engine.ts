@@ -58,10 +58,10 @@ export class Engine {
   constructor(home: Home, services: Services, keepLogin: KeepLogin) {
     const { ledger, logs } = services;
     this.#home = home;
-    this.#services = services;
     this.#isAttached = runsElsewhere(home.configDir, home.stateDir);
     this.#preferences = new Preferences(home.configDir);
     this.#preferences.useProxy();
+    this.#services = { ...services, totalPace: this.#preferences.totalPace };
     this.#catalogue = new Catalogue(home.configDir, ledger);
     this.staging = new Staging(home.stateDir, ledger);
     this.#history = new History(ledger, (path) => this.staging.holds(path));

@@ -2,6 +2,8 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { Fault } from '../../src/contract/contract.ts';
 import { type Input, type Settings, settings } from '../../src/contract/requests.ts';
+import type { Direction } from '../../src/contract/views.ts';
+import { Pace } from '../../src/core/async/pace.ts';
 import { ConfigText } from '../../src/core/config/config-text.ts';
 import { readSettingsFile, replaceFile } from '../../src/core/config/files.ts';
 import { size } from '../../src/core/config/value-types.ts';
@@ -10,6 +12,7 @@ import { credentialsIn, type KeepLogin } from './logins.ts';
 const { shape } = settings;
 const PROXY_VARIABLES = ['HTTP_PROXY', 'HTTPS_PROXY', 'http_proxy', 'https_proxy'];
 const INHERITED = { ...process.env };
+const NEVER = new AbortController().signal;
 
 /** Whatever in the file is missing or wrong takes its default. */
 const stored = z.object({
@@ -33,6 +36,7 @@ function proxyUrl(text: string): URL {
 /** The window's settings, in desktop.json. The bandwidth limit is an ordinary line of default.conf. */
 export class Preferences {
   readonly #configDir: string;
+  readonly #paces = { send: new Pace(0, NEVER), receive: new Pace(0, NEVER) };
   #stored: Stored;
 
   constructor(configDir: string) {
@@ -62,6 +66,10 @@ export class Preferences {
       return 0;
     }
   }
+
+  /** The limit is read anew, since an edit of default.conf by hand restarts the flows but not the engine. */
+  readonly totalPace = (direction: Direction): Pace =>
+    Object.assign(this.#paces[direction], { rate: this.bytesPerSecond });
 
   setPaused(paused: boolean): void {
     this.#store({ paused });

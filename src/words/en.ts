@@ -216,7 +216,7 @@ export const en = {
     notifyProblems: 'When something needs my attention',
     network: 'Network',
     bandwidth: 'Bandwidth limit',
-    bandwidthHint: 'In MB a second, for each folder. Empty is no limit.',
+    bandwidthHint: 'In MB a second each way, for all folders together. Empty is no limit.',
     badBandwidth: 'Give a number, such as 2.5.',
     proxy: 'Proxy',
     proxyHint: 'Such as http://proxy.example.org:3128. Empty uses HTTPS_PROXY, if that is set.',

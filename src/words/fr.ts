@@ -238,7 +238,7 @@ export const fr: Words = {
     notifyProblems: 'Quand une action est requise',
     network: 'Réseau',
     bandwidth: 'Limite de débit',
-    bandwidthHint: 'En Mo par seconde, pour chaque dossier. Vide : aucune limite.',
+    bandwidthHint: 'En Mo par seconde dans chaque sens, pour l’ensemble des dossiers. Vide : aucune limite.',
     badBandwidth: 'Indiquez un nombre, par exemple 2,5.',
     proxy: 'Serveur mandataire',
     proxyHint: 'Par exemple http://proxy.example.org:3128. Vide : HTTPS_PROXY, si elle est définie.',

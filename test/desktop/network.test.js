@@ -92,6 +92,37 @@ test('under a bandwidth limit a large file shows its progress each way, and lift
   }
 });
 
+// A lower bound only: load can slow this down but not speed it up.
+test('the bandwidth limit is shared by all folders, each way', async (t) => {
+  const site = new Site(t);
+  const pump = await site.pump();
+  const [home, dave] = [site.home('laptop'), site.home('dave')];
+  const [link, names] = [await pump.link('alice', 'source'), ['a', 'b', 'c', 'd', 'e', 'f']];
+  dave.config('post/out', `post_broker ${await pump.link('dave', 'source')}`);
+  home.config('default', 'byteRateMax 400000');
+  for (const name of names) {
+    home.config(`watch/${name}`, `post_broker ${link}`, `path ${site.folder('out', name)}`);
+    home.config(
+      `subscribe/${name}`,
+      `broker ${link}`,
+      `directory ${site.path('in', name)}`,
+      'accept .*down',
+      'reject .*',
+    );
+  }
+  await home.spawn(['ui']).ready();
+  const secondsUntil = async (paths) => {
+    const start = performance.now();
+    await until('the files', () => paths.every(existsSync));
+    return (performance.now() - start) / 1000;
+  };
+  const sent = secondsUntil(names.map((name) => join(pump.tree, 'alice', name)));
+  const received = secondsUntil(names.map((name) => site.path('in', name, 'down')));
+  for (const name of names) write(site.path('out', name, name), randomBytes(600_000));
+  await dave.ok('post', '-c', 'out', write(site.path('down'), randomBytes(600_000)));
+  for (const seconds of await Promise.all([sent, received])) assert.ok(seconds > 8, `${seconds} s`);
+});
+
 test('a file in segments shows how far a slow recipient has come', async (t) => {
   const { site, pump, page } = await alice(t);
   const slow = site.home('slow');

@@ -7,7 +7,7 @@ export function transportFor(t, site, baseUrl, credentials = [], settings = []) 
   write(site.path('config/credentials.conf'), credentials.join('\n'));
   const lines = [['broker', 'amqp://unused:unused@127.0.0.1:1/'], ...settings];
   const config = flowConfigFromSettings('subscribe', 'test', lines, { configDir: site.path('config') });
-  const transports = new Transports(config, undefined);
+  const transports = new Transports({ config });
   t.after(() => transports.close());
   return transports.for({ baseUrl, relPath: '' });
 }

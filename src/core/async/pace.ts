@@ -9,10 +9,13 @@ export class Pace {
   /** 0 is no limit. It may change at any time. */
   rate: number;
   readonly #stopping: AbortSignal;
+  readonly #within: Pace | undefined;
   #freeAt = 0;
   #line: Promise<unknown> = Promise.resolve();
 
-  constructor(rate: number, stopping: AbortSignal) {
+  /** All that have a rate and are `within` the same pace also keep, together, to its rate. */
+  constructor(rate: number, stopping: AbortSignal, within?: Pace) {
+    this.#within = within;
     this.rate = rate;
     this.#stopping = stopping;
   }
@@ -42,11 +45,19 @@ export class Pace {
   /** Waits for one slice of `wanted`, and resolves with its size. */
   async #spend(wanted: number): Promise<number> {
     this.#stopping.throwIfAborted();
-    const amount = Math.min(wanted, Math.ceil((this.rate * SLICE_MS) / 1000));
+    const within = this.#within?.rate ? this.#within : undefined;
+    const rate = Math.min(this.rate, within?.rate ?? Infinity);
+    const amount = Math.min(wanted, Math.ceil((rate * SLICE_MS) / 1000));
     const now = performance.now();
-    const start = Math.max(this.#freeAt, now - CATCH_UP_MS);
-    this.#freeAt = start + (1000 * amount) / this.rate;
+    const start = Math.max(this.#book(amount, now), within ? within.#book(amount, now) : 0);
     if (start - now >= 1) await sleep(start - now, undefined, { signal: this.#stopping });
     return amount;
+  }
+
+  /** Takes the next free stretch of time, and returns its start. */
+  #book(amount: number, now: number): number {
+    const start = Math.max(this.#freeAt, now - CATCH_UP_MS);
+    this.#freeAt = start + (1000 * amount) / this.rate;
+    return start;
   }
 }

@@ -1,3 +1,4 @@
+import type { Pace } from '../async/pace.ts';
 import type { FlowConfig } from '../config/flow-config.ts';
 import type { Disk } from '../disk/disk.ts';
 import type { Ledger } from '../ledger/ledger.ts';
@@ -11,6 +12,8 @@ export interface Services {
   readonly ledger: Ledger;
   readonly disk: Disk;
   readonly logs: LogBook;
+  /** A limit on the sum of all flows that have a `byteRateMax`. Each asks for it when it starts. */
+  readonly totalPace?: (direction: 'send' | 'receive') => Pace;
 }
 
 /** What all stages of one flow share. */

@@ -37,7 +37,7 @@ export async function assemble(context: FlowContext): Promise<Assembly> {
   if (options.download || !input) disk.warm();
   const transports =
     options.download || config.component === 'poll'
-      ? new (await import('../transport/transports.ts')).Transports(config, disk)
+      ? new (await import('../transport/transports.ts')).Transports(context)
       : undefined;
   const sender =
     transports && config.component === 'sender' && options.sendTo !== undefined

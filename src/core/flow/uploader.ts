@@ -62,7 +62,7 @@ export class Uploader implements Announcer {
     this.#context = context;
     this.#output = output;
     this.#settings = settings;
-    this.#pace = new Pace(config.options.byteRateMax, context.stopping);
+    this.#pace = new Pace(config.options.byteRateMax, context.stopping, context.totalPace?.('send'));
     this.#client = new PumpClient(broker, config.options.timeout, this.#pace);
     this.#offers = new Offers(this.#client, disk, settings.tracker?.mailbox);
     this.#segments = new SegmentSender(context, this.#offers, settings.sendsBytes);

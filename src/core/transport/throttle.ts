@@ -15,9 +15,9 @@ export class Throttle {
   readonly #latest = new Map<string, symbol>();
   readonly #servers = new Map<string, { streams: number; waiting: (() => void)[] }>();
 
-  constructor(bytesPerSecond: number) {
+  constructor(bytesPerSecond: number, within?: Pace) {
     setMaxListeners(0, this.#closed.signal);
-    this.pace = new Pace(bytesPerSecond, this.#closed.signal);
+    this.pace = new Pace(bytesPerSecond, this.#closed.signal, within);
   }
 
   slow(transport: Transport): Transport {

@@ -1,7 +1,6 @@
 import { fileURLToPath } from 'node:url';
-import type { FlowConfig } from '../config/flow-config.ts';
-import type { Disk } from '../disk/disk.ts';
 import { refusal } from '../errors.ts';
+import type { FlowContext } from '../flow/context.ts';
 import { expandSetting } from '../placement/place.ts';
 import { FileTransport } from './file.ts';
 import { FtpServer } from './ftp.ts';
@@ -20,7 +19,7 @@ export class Transports {
   readonly #throttle: Throttle | undefined;
   readonly #special = new Map<string, Transport>();
 
-  constructor(config: FlowConfig, disk: Disk) {
+  constructor({ config, disk, totalPace }: Pick<FlowContext, 'config' | 'disk' | 'totalPace'>) {
     const { baseDir, path, pollUrl = '', byteRateMax, ...options } = config.options;
     const polled = /^file:/i.test(pollUrl) ? [fileURLToPath(expandSetting(config, pollUrl))] : [];
     const readable = [
@@ -34,7 +33,8 @@ export class Transports {
       timeZone: options.timezone,
       ftpEncoding: options.ftpFilenameEncoding,
     };
-    this.#throttle = byteRateMax > 0 ? new Throttle(byteRateMax) : undefined;
+    const direction = config.component === 'sender' ? 'send' : 'receive';
+    this.#throttle = byteRateMax > 0 ? new Throttle(byteRateMax, totalPace?.(direction)) : undefined;
     this.#http = new HttpTransport(settings);
     this.#servers = new ServerTransport(settings, (account) => {
       const Server = account.scheme === 'sftp' ? SftpServer : account.scheme === 's3' ? S3Server : FtpServer;
