@@ -5,6 +5,7 @@ import { openAmqp } from '../../src/core/bus/amqp.ts';
 import { openLink } from '../../src/core/bus/link.ts';
 import { brokerAt, parseBrokerAddress } from '../../src/core/config/broker-url.ts';
 import { BrokerSite } from '../support/broker-site.js';
+import { bundleCases } from '../support/bundle-cases.js';
 import { busConformance } from '../support/bus-conformance.js';
 import { networkCases } from '../support/network-cases.js';
 import { Network } from '../support/network.js';
@@ -13,7 +14,7 @@ import { Site, until } from '../support/pitcher.js';
 import { startProxy } from '../support/proxy.js';
 import { startRabbit } from '../support/rabbitmq.js';
 
-const VHOSTS = Array.from({ length: 24 }, (_, index) => `pump${index}`);
+const VHOSTS = Array.from({ length: 26 }, (_, index) => `pump${index}`);
 const rabbit = await startRabbit({ vhosts: VHOSTS });
 after(() => rabbit.kill());
 
@@ -37,6 +38,8 @@ busConformance('a link to a pump', async () => {
 });
 
 describe('joined pumps, each on RabbitMQ', { concurrency: 2 }, () => networkCases(onRabbit));
+
+describe('config bundles, through pumps on RabbitMQ', () => bundleCases(onRabbit));
 
 describe('reports on a plain broker', { concurrency: 2 }, () => {
   const gist = (messages) =>

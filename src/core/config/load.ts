@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { existsSync, realpathSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { parseBrokerAddress } from './broker-url.ts';
 import { Credentials } from './credentials.ts';
@@ -36,7 +37,13 @@ export function loadFlowConfig(nameOrPath: string, context: ConfigContext): Flow
 
   // State is kept by name, so files of the same name in other folders must not share one.
   const { folder = component } = draft.flow;
-  const inTree = file === join(configDir, folder, `${configName}.conf`);
+  const inTreeFile = join(configDir, folder, `${configName}.conf`);
+  // The working directory has its links resolved, so it may reach the tree by another name.
+  const inTree =
+    file === inTreeFile ||
+    (file.endsWith('.conf') &&
+      existsSync(inTreeFile) &&
+      realpathSync(dirname(file)) === realpathSync(dirname(inTreeFile)));
   return finish(draft, `${folder}/${configName}${inTree ? '' : `-${hash('sha256', file).slice(0, 8)}`}`, {
     configDir,
     component,

@@ -178,6 +178,8 @@ export class Source {
     if (entry?.kind === 'file')
       message.version = versionOf({
         ...message,
+        // A re-post knows only the path that was announced.
+        relPath: (!config.options.download && this.#pipeline.place(message, '')?.postRelPath) || relPath,
         identity: firstSegment ?? message.identity,
         mtime: timeOf(entry),
       });

@@ -5,7 +5,7 @@ import type { Announcement } from '../message/announcement.ts';
 import { fromV03, toV03 } from '../message/codec.ts';
 import { digestAlgorithm, idOf, versionOf } from '../message/identity.ts';
 
-type Names = Pick<NewJob, 'request' | 'clientId'>;
+type Names = Pick<NewJob, 'request' | 'clientId' | 'unkeyed'>;
 
 function digest(...parts: unknown[]): string {
   return hash('sha256', JSON.stringify(parts)).slice(0, 32);
@@ -20,9 +20,11 @@ function namesOfArrival(flow: string, spec: JobSpec, message: Announcement): Nam
   const { relPath, identity, extra } = message;
   const origin = message.origin ?? message.source ?? '';
   const key = extra?.['key'];
-  if (typeof key === 'string') return { request: digest('posted', origin, key, relPath), clientId: key };
-  const request = digest(flow, spec.command, origin, relPath, versionOf(message), identity?.value);
-  return { request, clientId: request };
+  // A random checksum is new at each post, and says nothing of the file.
+  const checksum = identity?.method === 'random' ? undefined : identity?.value;
+  const request = digest(flow, spec.command, origin, relPath, versionOf(message), checksum);
+  if (typeof key !== 'string') return { request, clientId: request };
+  return { request: digest('posted', origin, key, relPath), clientId: key, unkeyed: request };
 }
 
 /** The request that a file makes by arriving. */

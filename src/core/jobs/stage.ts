@@ -50,14 +50,14 @@ export class JobStage {
   add(spec: JobSpec, message: Announcement, path: string, stamp: string): void {
     const { ledger, config, log } = this.#context;
     const job = requestOf(config.name, spec, message, path, stamp);
-    const earlier = this.#records.find(job.request);
+    const earlier = this.#records.repeatedBy(job.request);
     if (earlier && earlier.checksum !== job.checksum) {
       const reason = `no job: the key ${job.clientId} was used for other content`;
       log.error(`${path}: ${reason}`);
       return this.#reporter?.report(message, REPORT.jobFailed, reason);
     }
     ledger
-      .commit(() => this.#records.ask(job))
+      .commit(() => this.#records.ask({ ...job, request: earlier?.request ?? job.request }))
       .then(
         () => this.#dispatchers.get(spec.scheduler)?.wake(),
         () => {},

@@ -10,6 +10,8 @@ export interface NewJob {
   /** A digest of the client ID and its scope. Equal requests have equal ones. */
   readonly request: string;
   readonly clientId: string;
+  /** For a file that was posted with a key: the request that it would have made with none. */
+  readonly unkeyed?: string;
   readonly spec: JobSpec;
   readonly path: string;
   /** The file as it was when verified. */
@@ -82,6 +84,14 @@ export class JobRecords {
     return this.#select('WHERE flow = ? AND request = ? ORDER BY run DESC LIMIT 1', request)[0];
   }
 
+  /** The request that a file with no key repeats: its own, or the one that it made with a key. */
+  repeatedBy(request: string): JobRow | undefined {
+    const keyed = 'SELECT request FROM jobs INDEXED BY jobs_unkeyed WHERE flow = ? AND unkeyed = ? LIMIT 1';
+    const own = this.find(request);
+    const other = own ? undefined : this.#ledger.get<{ request: string }>(keyed, this.#flow, request);
+    return other ? this.find(other.request) : own;
+  }
+
   /** Rows with a step to take now, oldest first: those that have a slot, or those that want one. */
   due(scheduler: SchedulerName, active: boolean, now: number, count: number, only?: number): JobRow[] {
     const where = `WHERE flow = ? AND scheduler = ? AND active = ? AND ${OPEN} AND due <= ?`;
@@ -123,11 +133,11 @@ export class JobRecords {
   }
 
   /** Writes within the caller's commit, unless the request has that run already. */
-  insert({ request, clientId, spec, path, stamp, checksum, messages }: NewJob, run = 1): boolean {
+  insert({ request, unkeyed, clientId, spec, path, stamp, checksum, messages }: NewJob, run = 1): boolean {
     const sql = `INSERT INTO jobs
-      (flow, request, run, client_id, engine_id, scheduler, spec, path, stamp, checksum, messages, created)
-      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (flow, request, run) DO NOTHING`;
-    const names = [this.#flow, request, run, clientId, newEngineId()];
+      (flow, request, unkeyed, run, client_id, engine_id, scheduler, spec, path, stamp, checksum, messages, created)
+      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (flow, request, run) DO NOTHING`;
+    const names = [this.#flow, request, unkeyed ?? null, run, clientId, newEngineId()];
     const details = [spec.scheduler, JSON.stringify(spec), path, stamp, checksum, messages, Date.now()];
     return this.#ledger.run(sql, ...names, ...details).changes > 0;
   }

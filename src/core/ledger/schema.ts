@@ -264,6 +264,8 @@ export const MIGRATIONS: readonly string[] = [
     id INTEGER PRIMARY KEY,
     flow INTEGER NOT NULL,
     request TEXT NOT NULL,
+    -- For a file that was posted with a key: the request that it would have made with none.
+    unkeyed TEXT,
     run INTEGER NOT NULL,
     client_id TEXT NOT NULL,
     engine_id TEXT NOT NULL UNIQUE,
@@ -290,6 +292,7 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX jobs_open ON jobs (flow, scheduler, active) WHERE state IN ('pending', 'held');
   CREATE INDEX jobs_troubled ON jobs (flow, scheduler) WHERE state IN ('pending', 'held') AND error NOT NULL;
   CREATE INDEX jobs_active ON jobs (flow, scheduler) WHERE active;
+  CREATE INDEX jobs_unkeyed ON jobs (flow, unkeyed) WHERE unkeyed NOT NULL;
   CREATE INDEX jobs_untold ON jobs (flow) WHERE untold;
   `,
 ];
