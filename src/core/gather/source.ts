@@ -180,7 +180,8 @@ export class Source {
         ...message,
         // A re-post knows only the path that was announced.
         relPath: (!config.options.download && this.#pipeline.place(message, '')?.postRelPath) || relPath,
-        identity: firstSegment ?? message.identity,
+        // A random checksum is new at each post of the same state.
+        identity: firstSegment ?? (message.identity?.method === 'random' ? undefined : message.identity),
         mtime: timeOf(entry),
       });
     const task = { message, exchange: '', localPath, record };

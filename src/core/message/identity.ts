@@ -71,10 +71,7 @@ export function idOf(message: Announcement): string {
 
 /** Names one state of one file. */
 export function versionOf(message: Announcement): string {
-  if (message.version !== undefined) return message.version;
-  // A random checksum is new at each post of the same state.
-  const state = message.identity?.method === 'random' ? { ...message, identity: undefined } : message;
-  return derive(state, `version\0${message.mtime ?? message.pubTime}`);
+  return message.version ?? derive(message, `version\0${message.mtime ?? message.pubTime}`);
 }
 
 function unpack(content: InlineContent, maxBytes: number): Buffer {
