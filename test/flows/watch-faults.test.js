@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { after, describe, test } from 'node:test';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import { textOf, until, write } from '../support/pitcher.js';
 import { Sender, sharedPump } from '../support/source.js';
@@ -33,7 +34,11 @@ describe('a watch in trouble', { concurrency: 3 }, () => {
     // Linux queues 16,384 events, and each file raises two.
     const names = Array.from({ length: 10_000 }, (_, index) => `f${index}`);
     child.kill('SIGSTOP');
-    for (const name of names) fs.writeFileSync(source.path(name), name);
+    for (const [index, name] of names.entries()) {
+      fs.writeFileSync(source.path(name), name);
+      // Pumps drop the tests' listeners if this process answers no ping.
+      if (index % 100 === 0) await nextTurn();
+    }
     source.write('unseen/file');
     child.kill('SIGCONT');
     await until('every file', () => source.everything.length > names.length);

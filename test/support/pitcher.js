@@ -1,14 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import {
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  realpathSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join, relative, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -145,7 +138,8 @@ export class Site {
     this.dir = realpathSync(mkdtempSync(join(tmpdir(), 'pitcher-test-')));
     t.after(async () => {
       await Promise.all(this.processes.map((each) => each.kill()));
-      rmSync(this.dir, { recursive: true, force: true, maxRetries: 3 });
+      // Other tests' connections would go silent while a large tree was removed in one go.
+      await rm(this.dir, { recursive: true, force: true, maxRetries: 3 });
     });
   }
 
