@@ -2,9 +2,11 @@ import assert from 'node:assert/strict';
 import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, test } from 'node:test';
+import { Installed } from '../../src/core/bundles/installed.ts';
+import { Ledger } from '../../src/core/ledger/ledger.ts';
 import { bundleCases, Fleet } from '../support/bundle-cases.js';
 import { Network } from '../support/network.js';
-import { filesIn, textOf, write } from '../support/pitcher.js';
+import { filesIn, textOf, until, write } from '../support/pitcher.js';
 
 describe('config bundles', { concurrency: 3 }, () => {
   bundleCases((t) => new Network(t));
@@ -102,23 +104,46 @@ describe('config bundles', { concurrency: 3 }, () => {
     assert.equal(textOf(join(node.configDir, 'subscribe/x.conf')), `directory ${node.data}/new`);
   });
 
-  test('a node that is killed while it writes a bundle finishes it before it reads its configs', async (t) => {
+  test('a bundle that cannot be written changes nothing, and does not stop the node from starting', async (t) => {
     const net = new Network(t);
     const pump = await net.pump();
     const fleet = await Fleet.start(net, pump);
     const node = await fleet.node(pump, 'bob');
     // A folder in the way stops the second file, as a full disk would.
     const obstacle = dirname(write(join(node.configDir, 'subscribe/b.conf.new/x'), ''));
-    const files = {
+    await fleet.publishing({
       'subscribe/a.conf': `directory ${node.data}/a`,
       'subscribe/b.conf': `directory ${node.data}/b`,
-    };
-    await fleet.publishing(files);
+    });
     await node.process.logged(/will retry/);
+    await node.process.kill();
+    await node.restart();
     assert.ok(!existsSync(join(node.configDir, 'subscribe/a.conf')));
-    await Promise.all([node.process.kill(), pump.process.stop()]);
     rmSync(obstacle, { recursive: true });
-    await node.home.spawn(['--server']).logged(/subscribe\/b: offline/);
+    await until('the bundle', async () => (await fleet.standings())[0][3] === 'current');
     assert.deepEqual(readdirSync(join(node.configDir, 'subscribe')), ['a.conf', 'b.conf', 'main.conf']);
+  });
+
+  test('a background node that died while it wrote a bundle finishes it, and starts its configs', async (t) => {
+    const net = new Network(t);
+    const pump = await net.pump();
+    const fleet = await Fleet.start(net, pump);
+    const { home, process, configDir } = await fleet.node(pump, 'bob');
+    await process.stop();
+    const files = { 'subscribe/a.conf': 'directory ${DATA}/a', 'subscribe/b.conf': 'directory ${DATA}/b' };
+    const { version } = await fleet.publishing(files);
+    const ledger = new Ledger(join(home.dir, 'state'));
+    new Installed(ledger, configDir).apply(fleet.trustLine.split(' ')[1], Date.parse(version), {
+      files,
+      undo: {},
+    });
+    ledger.close();
+    rmSync(join(configDir, 'subscribe/b.conf'));
+    await home.ok('start', 'subscribe/main');
+    await until('the bundle', async () => (await fleet.standings())[0][3] === 'current');
+    assert.equal(
+      await home.ok('stop'),
+      'subscribe/a: stopped\nsubscribe/b: stopped\nsubscribe/main: stopped',
+    );
   });
 });

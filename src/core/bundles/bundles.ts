@@ -8,11 +8,13 @@ import { Installed } from './installed.ts';
 export class Bundles {
   readonly #open: () => Promise<BundleFollower>;
   #follower: Promise<BundleFollower> | undefined;
-  #following: Promise<unknown> | undefined;
+  #following: Promise<unknown>;
 
   /** Must come before the configs are read, since a crash may have left them half changed. */
   constructor(node: Node, home: Home, reload: (added: readonly string[]) => Promise<void>) {
-    new Installed(node.services.ledger, home.configDir).finish();
+    const installed = new Installed(node.services.ledger, home.configDir);
+    installed.finish();
+    this.#following = installed.settle();
     this.#open = async () => new (await import('./following.ts')).BundleFollower(node, home, reload);
   }
 

@@ -2,7 +2,7 @@ import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { formatLink } from '../config/broker-url.ts';
 import type { Broker, FlowConfig } from '../config/flow-config.ts';
-import { flowConfigFromSettings, listFlowConfigs } from '../config/load.ts';
+import { flowConfigFromSettings } from '../config/load.ts';
 import { refusal } from '../errors.ts';
 import type { FlowContext } from '../flow/context.ts';
 import type { Assembly } from '../flow/flow.ts';
@@ -73,10 +73,12 @@ export class BundleFollower {
       if (task.message.fileOp || !['delivered', 'already held'].includes(received.outcome)) return received;
       const text = await readFile(placement.path, 'utf8');
       await rm(placement.path);
-      const before = listFlowConfigs(this.#home.configDir);
       const outcome = this.#apply(context, text, task.message.route?.at(-1)?.toLowerCase() ?? '');
-      const added = listFlowConfigs(this.#home.configDir).filter((name) => !before.includes(name));
-      if (outcome !== 'filtered out') await this.#reload(added);
+      if (outcome === 'filtered out') return { outcome, states: [] };
+      await this.#installed.settle();
+      const { unstarted } = this.#installed;
+      await this.#reload(unstarted);
+      this.#installed.markStarted(unstarted);
       // Only the version orders bundles, so the path keeps no record.
       return { outcome, states: [] };
     };

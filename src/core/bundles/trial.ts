@@ -5,6 +5,9 @@ import { readLines } from '../config/lines.ts';
 import { listFlowConfigs, loadFlowConfig } from '../config/load.ts';
 import { describe, refusal } from '../errors.ts';
 import type { Home } from '../home.ts';
+import { keepsRunning } from '../node/config-keeper.ts';
+import { loopedFolder, reachOf } from '../node/feedback.ts';
+import { HostFiles } from './host-files.ts';
 import { type Change, NEW_SUFFIX, writeChange } from './installed.ts';
 import { isTrustLine, type Trust, vetFolders } from './vetting.ts';
 
@@ -40,6 +43,16 @@ export function readTrust(configDir: string): Trust {
   };
 }
 
+/** The node would start only one of the two flows, and so run only part of the bundle. */
+function refuseLoop(config: FlowConfig, all: readonly FlowConfig[]): void {
+  const reach = reachOf(config);
+  const other = all.find((each) => keepsRunning(each) && loopedFolder(reach, reachOf(each)) !== undefined);
+  if (other && keepsRunning(config))
+    throw refusal(
+      `${config.name} and ${other.name} would send received files back in a loop; use separate folders`,
+    );
+}
+
 /** Makes the change in a copy of the config folder, and refuses it unless all that it touches is sound and allowed. */
 export function tryChange(home: Home, change: Change, trust: Trust): void {
   const copy = mkdtempSync(join(home.stateDir, 'bundle-trial-'));
@@ -59,6 +72,7 @@ export function tryChange(home: Home, change: Change, trust: Trust): void {
       );
 
     const before = loadAll(copy);
+    const hostFiles = new HostFiles(copy, written, trust);
     writeChange(copy, change);
     const after = loadAll(copy);
     for (const [name, config] of after) {
@@ -66,7 +80,10 @@ export function tryChange(home: Home, change: Change, trust: Trust): void {
         if (Object.hasOwn(change.files, `${name}.conf`) || typeof before.get(name) === 'object')
           throw refusal(config);
       } else if (config.files.some((file) => written.includes(file))) {
+        const former = before.get(name);
+        hostFiles.vet(config, typeof former === 'object' ? former : undefined);
         vetFolders(config, trust, home);
+        refuseLoop(config, usable(after));
       }
     }
     if (usable(after).flatMap(bundleLinksOf).length === 0)

@@ -1,16 +1,17 @@
-import { resolve } from 'node:path';
+import { isAbsolute, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { command } from '../config/callback-options.ts';
 import type { FlowConfig } from '../config/flow-config.ts';
-import { linesOf, splitOption, splitWords } from '../config/lines.ts';
+import { type Line, linesOf, splitOption, splitWords } from '../config/lines.ts';
 import { CONFIG_FOLDERS } from '../config/locate.ts';
 import { optionFinder } from '../config/option-table.ts';
 import { flowOptions } from '../config/options.ts';
 import { hideSecrets } from '../config/secrets.ts';
-import { path, paths } from '../config/value-types.ts';
+import { octal, parseFlag, path, paths } from '../config/value-types.ts';
 import { isWithin, realLocation } from '../disk/confinement.ts';
 import { describe, refusal } from '../errors.ts';
 import type { Home } from '../home.ts';
-import { fixedRoots } from '../placement/directory.ts';
+import { writtenRoots } from '../placement/directory.ts';
 import { expandSetting } from '../placement/place.ts';
 import type { Bundle } from './bundle.ts';
 
@@ -26,7 +27,19 @@ const NAME = String.raw`\w[\w.-]*`;
 const FILE_NAME = new RegExp(`^(?:(?:${CONFIG_FOLDERS.join('|')})/${NAME}\\.(?:conf|inc)|${NAME}\\.inc)$`);
 const INCLUDE_NAME = new RegExp(`^(?:${NAME}/)?${NAME}\\.inc$`);
 /** These run code, act on other hosts with this one's logins, or lead out of a folder. */
-const POWERFUL = ['job', 'jobOptions', 'sendTo', 'pollUrl', 'follow_symlinks', 'realpathPost', 'pathReplace'];
+const POWERFUL = [
+  'job',
+  'jobOptions',
+  'sendTo',
+  'pollUrl',
+  'follow_symlinks',
+  'realpathPost',
+  'pathReplace',
+  'admin',
+  'feeder',
+  'management',
+  'users',
+];
 const CALLBACKS = ['callback', 'callback_prepend', 'plugin'];
 const HARMLESS_VARIABLES = ['HOME', 'USER', 'HOSTNAME'];
 
@@ -48,6 +61,9 @@ function needsLeave(text: string): boolean {
   const [name, option] = findOption(spelling);
   if (CALLBACKS.includes(name))
     return !/^[\w.]+$/.test(plain(rest)) || /\.[cm]?[jt]s$|\brun\b/i.test(plain(rest));
+  if (name === 'delete') return parseFlag(plain(rest));
+  if (name === 'tlsRigour') return !/^(?:normal|strict)$/i.test(plain(rest));
+  if (name === 'permDefault') return octal.parse(plain(rest), 0) > 0o777;
   if (name === 'declare') return !/^(?:exchange|source|subscriber?)\s/i.test(rest);
   return POWERFUL.includes(name) || (option.status === 'works' && option.type === command);
 }
@@ -64,7 +80,7 @@ function problemOf(text: string, trust: Trust | undefined): string | undefined {
   // These could be secrets, and a value can be made to show in a report.
   const secret = variables.find(
     (each) =>
-      /(?:broker|url|sendTo)$/i.test(each) ||
+      /(?:broker|url|sendTo|^admin|^feeder|^management)$/i.test(each) ||
       (Object.hasOwn(process.env, each) && !HARMLESS_VARIABLES.includes(each)),
   );
   if (secret !== undefined) return `it reads \${${secret}}, ${allow}`;
@@ -82,16 +98,27 @@ export function vetLines({ files }: Pick<Bundle, 'files'>, trust?: Trust): void 
       throw refusal(
         `${name}:${secretLine}: a bundle carries no secrets; put it in each node's credentials.conf`,
       );
-    for (const { where, text } of linesOf(content, name)) {
-      let problem: string | undefined;
-      try {
-        problem = problemOf(text, trust);
-      } catch (error) {
-        problem = describe(error);
-      }
-      if (problem !== undefined) throw refusal(`${where}: ${problem}`);
-    }
+    for (const line of linesOf(content, name)) vetLine(line, trust);
   }
+}
+
+export function vetLine({ where, text }: Line, trust: Trust | undefined): void {
+  let problem: string | undefined;
+  try {
+    problem = problemOf(text, trust);
+  } catch (error) {
+    problem = describe(error);
+  }
+  if (problem !== undefined) throw refusal(`${where}: ${problem}`);
+}
+
+/** The folders of this host that a flow puts files in. */
+function filledFolders(config: FlowConfig): string[] {
+  const { download, sendTo = '', inflight = '' } = config.options;
+  const isSender = config.component === 'sender';
+  if (!download || (isSender && !/^file:/i.test(sendTo))) return [];
+  const roots = writtenRoots(config).map((root) => (isSender ? resolve(fileURLToPath(sendTo), root) : root));
+  return isAbsolute(inflight) ? [...roots, inflight] : roots;
 }
 
 /** Whether a path could lead upward, however its variables are filled in. */
@@ -121,7 +148,12 @@ export function vetFolders(config: FlowConfig, { folders }: Trust, { configDir, 
 
   const own = [configDir, stateDir].map((folder) => realLocation(folder));
   const allowed = folders.map((folder) => realLocation(resolve(folder)));
-  for (const given of [...fixedRoots(config), ...named.map((each) => expandSetting(config, each))]) {
+  for (const given of [...filledFolders(config), ...named.map((each) => expandSetting(config, each))]) {
+    // The node may be started in another folder next time.
+    if (!isAbsolute(given))
+      throw refusal(
+        `${config.name}: ${given || 'having no directory'} depends on where the node starts; give an absolute path`,
+      );
     const folder = realLocation(resolve(given));
     if (own.some((each) => isWithin(each, folder) || isWithin(folder, each)))
       throw refusal(`${config.name}: ${given} overlaps Pitcher's own folders`);

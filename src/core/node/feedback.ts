@@ -52,6 +52,15 @@ function real(folder: string): string {
   }
 }
 
+/** The folder of `ours` through which the two would send received files back, if there is one. */
+export function loopedFolder(ours: Reach, theirs: Reach): string | undefined {
+  const sameChannel = ours.channels.some((channel) => theirs.channels.includes(channel));
+  if (ours.direction === theirs.direction || !sameChannel) return undefined;
+  return ours.folders.find((one) =>
+    theirs.folders.some((each) => isWithin(one, each) || isWithin(each, one)),
+  );
+}
+
 /** Refuses a flow that, with one already running here, would send received files back without end. */
 export function refuseFeedback({ ledger, stateDir }: Services, name: string, given: Reach): void {
   const reach = { ...given, folders: given.folders.map(real) };
@@ -59,12 +68,9 @@ export function refuseFeedback({ ledger, stateDir }: Services, name: string, giv
   ledger.transaction(() => new Note<Reach>(ledger, flowId(ledger, name), 'reach').write(reach));
   for (const other of knownFlows(ledger)) {
     const theirs = new Note<Reach>(ledger, other.id, 'reach').read();
-    if (!theirs || theirs.direction === reach.direction) continue;
-    const shared = reach.folders.find((one) =>
-      theirs.folders.some((each) => isWithin(one, each) || isWithin(each, one)),
-    );
-    const sameChannel = reach.channels.some((channel) => theirs.channels.includes(channel));
-    if (shared !== undefined && sameChannel && isLocked(stateDir, other.name)) {
+    if (!theirs) continue;
+    const shared = loopedFolder(reach, theirs);
+    if (shared !== undefined && isLocked(stateDir, other.name)) {
       throw refusal(
         `${shared} overlaps a folder that ${other.name} ${theirs.direction}, so received files would be sent ` +
           'back to the same pump in a loop; use separate folders',

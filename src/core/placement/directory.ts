@@ -38,13 +38,17 @@ export function cutBefore(
 /** The absolute, unchanging start of every directory that a flow may write to. */
 export function fixedRoots(config: FlowConfig): string[] {
   if (!config.options.download || config.component === 'sender') return [];
+  return [...new Set(writtenRoots(config).map((root) => resolve(root)))];
+}
+
+/** The same as the config writes them, so perhaps relative, and for a sender on its server. */
+export function writtenRoots(config: FlowConfig): string[] {
   const destinations: Destination[] = config.rules.filter((rule) => rule.accept);
   const takesAll = config.rules.some((rule) => rule.text === '.*');
   if (config.options.acceptUnmatched && !takesAll) destinations.push(config.unmatched);
-  const roots = destinations.map(({ directory }) => {
+  return destinations.map(({ directory }) => {
     const parts = directoryParts(config, directory, process.platform === 'win32');
     const [head] = cutBefore(parts, (part) => part.kind !== 'text');
-    return resolve(head.map((part) => (part.kind === 'text' ? part.text : '')).join(''));
+    return head.map((part) => (part.kind === 'text' ? part.text : '')).join('');
   });
-  return [...new Set(roots)];
 }
