@@ -1,5 +1,5 @@
 import { computed, effect, signal } from '@preact/signals';
-import type { Input } from '../contract/requests.ts';
+import type { Input, Settings } from '../contract/requests.ts';
 import type { Direction, Page, Snapshot } from '../contract/views.ts';
 import { localeFor, wordsIn } from '../words/language.ts';
 import { bridge, call } from './host.ts';
@@ -37,10 +37,22 @@ effect(() => {
 });
 
 let sampledAt = 0;
+const changes = { begun: 0, ended: 0 };
+
+/** Shows the change at once. */
+export async function changeSettings(part: Partial<Settings>): Promise<void> {
+  snapshot.value &&= { ...snapshot.value, settings: { ...snapshot.value.settings, ...part } };
+  changes.begun++;
+  await call('changeSettings', part).finally(() => changes.ended++);
+}
 
 export async function refresh(): Promise<void> {
   try {
-    const { traffic, folders } = (snapshot.value = await call('snapshot', {}));
+    const { ended } = changes;
+    const latest = await call('snapshot', {});
+    // One that was asked for before a change ended would flick its switch back.
+    const { settings } = changes.begun > ended ? (snapshot.value ?? latest) : latest;
+    const { traffic, folders } = (snapshot.value = { ...latest, settings });
     engineTrouble.value = undefined;
     if (folders.length === 0) setup.value ??= {};
     if (Date.now() - sampledAt < 1000) return;

@@ -373,3 +373,19 @@ test('a trial on one computer follows its pump to another port, and lists a long
   await page.getByText(/^1 fichier$/).waitFor();
   await row(page, '_777.h5').waitFor();
 });
+
+test('a setting stays as chosen while the engine is slow to take it', async (t) => {
+  const site = new Site(t);
+  const home = site.home('laptop');
+  home.config('subscribe/broken', 'dirctory in');
+  const { page } = await openWindow(t, home);
+  const held = Promise.withResolvers();
+  await page.route('**/changeSettings', (route) => held.resolve(route));
+  await goTo(page, 'Settings');
+  await page.getByLabel('Dark').click();
+  const route = await held.promise;
+  for (const _ of [1, 2]) await page.waitForResponse('**/snapshot');
+  assert.ok(await page.getByLabel('Dark').isChecked());
+  await route.continue();
+  await until('the setting', () => /dark/.test(textOf(join(home.dir, 'config/desktop.json'))));
+});

@@ -5,7 +5,7 @@ import type { Snapshot } from '../../contract/views.ts';
 import { useAction } from '../asking.ts';
 import { bridge, call } from '../host.ts';
 import { FaultNote, Field, Form, Segments, Switch } from '../parts/form.tsx';
-import { locale, snapshot, words } from '../state.ts';
+import { changeSettings, locale, words } from '../state.ts';
 
 const MEGABYTE = 1e6;
 // Three digits after a comma could be thousands or thousandths.
@@ -69,10 +69,7 @@ export function SettingsPage({ now }: { now: Snapshot }): JSX.Element {
   const say = words.value.settings;
   const { fault, run } = useAction();
   const { settings } = now;
-  const change = (part: Partial<Settings>): void => {
-    snapshot.value = { ...now, settings: { ...settings, ...part } };
-    run(() => call('changeSettings', part));
-  };
+  const change = (part: Partial<Settings>): void => run(() => changeSettings(part));
   const toggle = (name: 'startAtLogin' | 'notifyArrivals' | 'notifyProblems'): JSX.Element => (
     <Switch label={say[name]} checked={settings[name]} onChange={(on) => change({ [name]: on })} />
   );
