@@ -123,7 +123,7 @@ test('a throttle lets no more bytes through than its rate allows', async (t) => 
   ];
   const start = performance.now();
   await Promise.all([
-    transport.read(web.offer('other', Buffer.alloc(100_000))),
+    transport.read(small),
     transport.read(web.offer('other', Buffer.alloc(100_000))),
     transport.stream(large, t.signal, Array.fromAsync.bind(Array)),
   ]);
