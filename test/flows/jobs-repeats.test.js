@@ -83,3 +83,14 @@ describe('the same request again runs no second job', { concurrency: 3 }, () => 
     assert.equal(await site.ok('jobs', 'submit', '--id', 'k', byPath, file), await site.submit('k', file));
   });
 });
+
+test('two keys for one file each have their job, though both wait in the queue', async (t) => {
+  const site = await new JobSite(t).connect();
+  site.configure(`job local ${site.recorder.script}`);
+  await (await site.start()).stop();
+  const file = site.make('input.nc');
+  for (const key of ['run-7', 'run-8']) await site.post('--id', key, file);
+  await site.start();
+  await site.recorder.until(2);
+  assert.deepEqual(site.recorder.runs.map(({ clientId }) => clientId).sort(), ['run-7', 'run-8']);
+});

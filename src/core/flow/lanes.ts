@@ -86,10 +86,16 @@ export class Lanes {
   }
 }
 
+/** A post with a key asks for a job of its own, and a later post of the same bytes does not undo that. */
+function staysWanted({ extra, identity }: Announcement, later: Announcement): boolean {
+  return extra?.['key'] !== undefined && identity !== undefined && identity.value === later.identity?.value;
+}
+
 function overtake(earlier: Turn, later: Turn): void {
   const isNewer = isAfter(later.order, earlier.order);
   // A rename has a second path to see to, so it always runs.
-  if (isNewer && earlier.keys[0] === later.keys[0] && earlier.message.fileOp?.kind !== 'rename') {
+  const mustRun = earlier.message.fileOp?.kind === 'rename' || staysWanted(earlier.message, later.message);
+  if (isNewer && earlier.keys[0] === later.keys[0] && !mustRun) {
     earlier.cancel(SUPERSEDED);
   } else if (!earlier.pressed && (isNewer || earlier.message.baseUrl !== later.message.baseUrl)) {
     earlier.pressed = true;
