@@ -70,8 +70,8 @@ export class Accounts {
     registry.onForget = (member) => void this.#writeOff(member).catch(() => {});
   }
 
-  /** `message` is as the pump announces it. */
-  accepted(message: Announcement, shelf: string, sender: string): void {
+  /** `message` is as the pump announces it. `firstTakers` were owed the first of its pieces. */
+  accepted(message: Announcement, shelf: string, sender: string, firstTakers?: readonly number[]): void {
     const trail = trailOf(message);
     if (!trail) return;
     const scope = scopeOf(message);
@@ -92,13 +92,7 @@ export class Accounts {
       },
       audience.ids,
     );
-    if (message.segment) {
-      const text = `${this.#config.name} had no room for all of it, and this flow takes only whole files`;
-      for (const member of this.readersOf(message).others) {
-        this.#outbox.add([trail, voiceOf(member), eventOf(message, REPORT.tooLarge, text)]);
-        void this.#holdings.confirm(member.id, [[idOf(message), message.relPath]]);
-      }
-    }
+    if (message.segment) this.#tellLeftOut(message, trail, firstTakers);
     const text =
       scope && audience.ids.length === 0 ? 'accepted, but no flow here is in its scope' : 'accepted';
     if (trail.back.at(-1)) this.#outbox.add([trail, voice, eventOf(message, REPORT.accepted, text)]);
@@ -193,6 +187,23 @@ export class Accounts {
       else this.#outbox.add({ origin, route: route.slice(0, back.length), back, ...own, events });
     }
     return this.#ledger.commit(() => {});
+  }
+
+  /** A file has passed in pieces, so those who were not sent them all cannot have it from here. */
+  #tellLeftOut(message: Announcement, trail: Trail, firstTakers: readonly number[] | undefined): void {
+    const tell = (member: Member, code: number, why: string): void => {
+      const text = `${this.#config.name} had no room for all of it, and this flow ${why}`;
+      this.#outbox.add([trail, voiceOf(member), eventOf(message, code, text)]);
+    };
+    const { takers, others } = this.readersOf(message);
+    for (const member of others) {
+      tell(member, REPORT.tooLarge, 'takes only whole files');
+      void this.#holdings.confirm(member.id, [[idOf(message), message.relPath]]);
+    }
+    const late = new Set(takers).difference(new Set(firstTakers ?? takers));
+    for (const member of this.#registry.members)
+      if (late.has(member.id))
+        tell(member, REPORT.abandoned, 'joined after it began; a re-post brings the rest');
   }
 
   /** Nobody reports on a file that they may not have. */

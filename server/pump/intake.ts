@@ -5,7 +5,7 @@ import { asFailure, refusal } from '../../src/core/errors.ts';
 import type { FlowContext } from '../../src/core/flow/context.ts';
 import { type OpenBus, Outbox } from '../../src/core/flow/outbox.ts';
 import type { Pipeline, Stages } from '../../src/core/flow/pipeline.ts';
-import { carriesData, type Outcome } from '../../src/core/flow/task.ts';
+import { carriesData, type Outcome, type Task } from '../../src/core/flow/task.ts';
 import { CODE, type Receipt } from '../../src/core/link/protocol.ts';
 import type { Announcement } from '../../src/core/message/announcement.ts';
 import { decode, encode } from '../../src/core/message/codec.ts';
@@ -69,6 +69,7 @@ export class Intake {
   readonly takenElsewhere: GuardedReceiver['takenElsewhere'];
   readonly #context: FlowContext;
   readonly #parts: IntakeParts;
+  readonly #keeper: SegmentKeeper;
   readonly #placers = new Map<string, Placer>();
   readonly #reporter: Reporter = { report: (...outcome) => this.#turnDown(...outcome) };
   #pullQueues: PullQueues | undefined;
@@ -78,12 +79,8 @@ export class Intake {
     this.#context = context;
     this.#parts = parts;
     const announcer = new Outbox(context, output, openBus);
-    const receiver = new GuardedReceiver(
-      context,
-      parts,
-      this.#reporter,
-      new SegmentKeeper(context, parts, announcer),
-    );
+    this.#keeper = new SegmentKeeper(context, parts, announcer);
+    const receiver = new GuardedReceiver(context, parts, this.#reporter, this.#keeper);
     this.takenElsewhere = (message) => receiver.takenElsewhere(message);
     this.segments = receiver.segments;
     this.store = new SegmentStore(parts, receiver.segments);
@@ -92,7 +89,7 @@ export class Intake {
       receiver,
       announcer,
       reporter: this.#reporter,
-      accepted: (message, placement, { exchange }) => this.#accept(message, placement, exchange),
+      accepted: (message, placement, task) => this.#accept(message, placement, task),
     };
   }
 
@@ -197,7 +194,7 @@ export class Intake {
     if (carriesData(message)) this.#parts.accounts.turnedDown(message, relPath, code, text);
   }
 
-  #accept(message: Announcement, { fileOp }: Placement, sender: string): void {
+  #accept(message: Announcement, { fileOp }: Placement, task: Task): void {
     const { accounts, holdings, shelves } = this.#parts;
     const shelf = shelves.of(message);
     if (fileOp?.kind === 'rename' && fileOp.certain && fileOp.from !== undefined) {
@@ -205,7 +202,9 @@ export class Intake {
       if (fileOp.directory) holdings.moveFolder(from, message.relPath, shelf);
       else void holdings.remove(from, shelf);
     }
-    if (carriesData(message)) accounts.accepted(message, shelf, sender);
+    const plan = message.segment && this.segments.of(task.message)?.row.plan;
+    if (carriesData(message))
+      accounts.accepted(message, shelf, task.exchange, plan && this.#keeper.firstTakersOf(plan));
     else void holdings.remove(message.relPath, shelf);
   }
 

@@ -35,6 +35,7 @@ export class SegmentKeeper implements Keeper {
   readonly #announcer: Announcer;
   readonly #claims = new Map<Plan, Release>();
   readonly #firstHeld = new WeakMap<Plan, number>();
+  readonly #firstTakers = new WeakMap<Plan, readonly number[]>();
   guard: Guard | undefined;
 
   constructor(context: FlowContext, parts: IntakeParts, announcer: Announcer) {
@@ -130,6 +131,7 @@ export class SegmentKeeper implements Keeper {
         const trail = JSON.stringify({ ...trailOf(message), file } satisfies Partial<PieceTrail>);
         const { takers } = accounts.readersOf({ ...message, relPath: plan.postRelPath });
         holdings.add({ relPath, shelf: PIECE_SHELF, id: plan.id, size, trail, sender }, takers);
+        if (!this.#firstTakers.has(plan)) this.#firstTakers.set(plan, takers);
         isKept = true;
       },
       [Symbol.asyncDispose]: async () => {
@@ -137,6 +139,11 @@ export class SegmentKeeper implements Keeper {
         release();
       },
     };
+  }
+
+  /** The flows that were owed the first piece of a file that this run kept. */
+  firstTakersOf(plan: Plan): readonly number[] | undefined {
+    return this.#firstTakers.get(plan);
   }
 
   paced({ exchange }: Task, transport: Transport): Transport {

@@ -8,6 +8,7 @@ import type { FlowContext } from '../../src/core/flow/context.ts';
 import type { Task } from '../../src/core/flow/task.ts';
 import { REPORT } from '../../src/core/tracking/report.ts';
 import type { Holding, Holdings } from './holdings.ts';
+import { PIECE_SHELF } from './pieces.ts';
 import type { Shelves } from './shelves.ts';
 
 const SLICE = 500;
@@ -16,6 +17,8 @@ const SHARE_OF_DISK = 0.8;
 const SLACK = 0.01;
 const LINK_RESERVE = 32 * 2 ** 20;
 const MOST_KEPT = 0.25;
+// Pieces take whatever room comes free, so without this no small file would pass until the last had.
+const KEPT_FROM_PIECES = 1 / 64;
 const RECHECK_MS = 250;
 
 /** Where something is to be stored. */
@@ -99,8 +102,9 @@ export class Spool {
     const unpin = this.take(slot.relPath, 0);
     try {
       if (removal) await removal;
-      while (this.#lack(need, size) > 0) {
-        if ((await this.#free(this.#lack(need, size))) || this.#lack(need, size) <= 0) continue;
+      const lack = (): number => this.#lack(need, size, slot.shelf === PIECE_SHELF ? KEPT_FROM_PIECES : 0);
+      while (lack() > 0) {
+        if ((await this.#free(lack())) || lack() <= 0) continue;
         if (this.#usesReserve(slot, need)) break;
         this.#listener.starved();
         throw new Failure('hold', 'the spool is full of files that subscribers have yet to take');
@@ -153,9 +157,10 @@ export class Spool {
       if (!(await this.#free(this.#holdings.bytes + this.#reserved - this.limit))) break;
   }
 
-  /** How many bytes must go before these fit, beside the room that is kept for links. */
-  #lack(need: number, size: number): number {
-    const kept = Math.min(this.links * LINK_RESERVE, MOST_KEPT * this.limit, this.limit - size);
+  /** How many bytes must go before these fit, beside the room for links and a further `share` of the spool. */
+  #lack(need: number, size: number, share = 0): number {
+    const forLinks = Math.min(this.links * LINK_RESERVE, MOST_KEPT * this.limit);
+    const kept = Math.min(forLinks + share * this.limit, this.limit - size);
     return this.#holdings.bytes + this.#reserved + need + kept - this.limit;
   }
 

@@ -124,7 +124,7 @@ export function segmentCases(open) {
       const posting = alice.post('--wait', original);
       await until(
         'both pumps to fill',
-        () => download.down.isStuck && bytesAt(first) >= 6 * PART && bytesAt(last) >= 6 * PART,
+        () => download.down.isStuck && bytesAt(first) >= 5 * PART && bytesAt(last) >= 5 * PART,
       );
       assert.ok(upload.up.bytes < BIG.length);
       download.down.allow(Infinity);
@@ -176,7 +176,7 @@ export function segmentCases(open) {
     const files = [alice.file('big', BIG), dave.file('big', noise(BIG.length, 1))];
     for (const link of [eastward, westward]) link.down.allow(0);
     const posting = Promise.all([alice.post('--wait', files[0]), dave.post('--wait', files[1])]);
-    await until('both pumps to fill', () => bytesAt(west) >= 6 * PART && bytesAt(east) >= 6 * PART);
+    await until('both pumps to fill', () => bytesAt(west) >= 5 * PART && bytesAt(east) >= 5 * PART);
     for (const link of [eastward, westward]) link.down.allow(Infinity);
     await posting;
     for (const { inbox } of [bob, carol]) {

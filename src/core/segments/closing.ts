@@ -71,7 +71,9 @@ export class Closing {
     const canFetch = plan.keeping !== 'pieces' && offersWhole(this.#task);
     if (tally.count < count && !canFetch) throw lacking(`${count - tally.count} of its ${count} segments`);
     if (plan.keeping === 'pieces') return this.#isSound() ? IN_PIECES : this.#spoil();
-    if (tally.inBase === count && (await workpiece.isBaseIntact()) && this.#isSound())
+    // A date in `directory`, or a plug-in, may give the file another path than its segments had.
+    const isHere = tally.inBase === count && target.path === plan.target.path;
+    if (isHere && (await workpiece.isBaseIntact()) && this.#isSound())
       return { outcome: 'already held', stamp: await workpiece.commit(target, 'keep') };
 
     await workpiece.make();

@@ -40,6 +40,9 @@ export class Workpiece {
       await rename(plan.target.path, this.partial.path);
       plan.isBegun = true;
     } else if (older?.kind === 'file') plan.base = older;
+    // An earlier version may have been longer, and a pump has found room only for this one.
+    const left = plan.isBegun ? await this.#context.disk.inspect(this.partial.path) : undefined;
+    if (left?.kind === 'file' && left.size > plan.size) await truncate(this.partial.path, plan.size);
     plan.keeping = keeping;
     await this.#save();
   }
