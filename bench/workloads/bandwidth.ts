@@ -16,7 +16,7 @@ import { interleave } from '../trials.ts';
 import { secondsSince } from '../wait.ts';
 
 const MIB = 2 ** 20;
-const SECONDS = 6;
+const SECONDS = 25;
 const TOLERANCE = 5;
 
 interface Trial {
@@ -28,7 +28,11 @@ interface Trial {
 }
 
 /** The clock runs from the arrival of a first tiny file, so that start-up does not count as slowness. */
-async function carry(rig: Rig, { limiter, folder, samples, limit }: Trial): Promise<{ percent: number }> {
+async function carry(
+  rig: Rig,
+  { limiter, folder, samples, limit }: Trial,
+  starter: readonly Sample[],
+): Promise<number> {
   const line = (who: Trial['limiter'], option: string): string => `${option} ${who === limiter ? limit : 0}`;
   await using pump = await startBenchPump(rig, 'hub', line('pump', 'sourceByteRateMax'));
   const home = rig.folder();
@@ -40,7 +44,6 @@ async function carry(rig: Rig, { limiter, folder, samples, limit }: Trial): Prom
     subscribeConfig(input, join(home, 'inbox')),
   );
   const config = `post_broker ${await pump.link('alice', 'source')}\npost_baseDir ${rig.webRoot}\n${line('source', 'byteRateMax')}\nsegmentSize 2MiB`;
-  const starter = makeSmallFiles(rig.webRoot, 'bandwidth-start', 1);
   const posting = pitcher.post(
     rig.folder(),
     config,
@@ -51,23 +54,24 @@ async function carry(rig: Rig, { limiter, folder, samples, limit }: Trial): Prom
   await Promise.all([posting, untilDelivered(inbox, samples, subscriber.check)]);
   const rate = samples.reduce((sum, { size }) => sum + size, 0) / secondsSince(start);
   await verifyFiles(inbox, samples);
-  return { percent: (100 * rate) / limit };
+  return (100 * rate) / limit;
 }
 
 export async function bandwidth(rig: Rig): Promise<Row[]> {
   const seconds = Math.max(2, rig.scaled(SECONDS));
+  const starter = makeSmallFiles(rig.webRoot, 'bandwidth-start', 1);
   const loads = [
     {
       what: 'small files',
       folder: 'bandwidth-small',
-      limit: MIB,
-      samples: makeSmallFiles(rig.webRoot, 'bandwidth-small', (seconds * MIB) / SMALL_BYTES),
+      limit: MIB / 2,
+      samples: makeSmallFiles(rig.webRoot, 'bandwidth-small', (seconds * MIB) / 2 / SMALL_BYTES),
     },
     {
       what: 'one segmented file',
       folder: 'bandwidth-large',
-      limit: 4 * MIB,
-      samples: [makeLargeFile(rig.webRoot, 'bandwidth-large/file', 4 * seconds)],
+      limit: 2 * MIB,
+      samples: [makeLargeFile(rig.webRoot, 'bandwidth-large/file', 2 * seconds)],
     },
   ];
   const trials = (['source', 'pump', 'subscriber'] as const).flatMap((limiter) =>
@@ -77,12 +81,16 @@ export async function bandwidth(rig: Rig): Promise<Row[]> {
       name: `${load.limit / MIB} MiB/s set at the ${limiter}, ${load.what}`,
     })),
   );
-  return (await interleave(rig.runs, trials, (trial) => carry(rig, trial))).map(
-    ({ name, medians: { percent } }) => ({
-      label: `Bandwidth limit of ${name}, % of the limit`,
-      ours: percent,
-      target: `100 ± ${TOLERANCE}`,
-      met: Math.abs(percent - 100) <= TOLERANCE,
-    }),
+  // They need little CPU, and side by side each can run for long enough to make its first and last hop small.
+  const [result] = await interleave(rig.runs, [{ name: 'Pitcher' }], async () =>
+    Object.fromEntries(
+      await Promise.all(trials.map(async (trial) => [trial.name, await carry(rig, trial, starter)] as const)),
+    ),
   );
+  return Object.entries(result?.medians ?? {}).map(([name, percent]) => ({
+    label: `Bandwidth limit of ${name}, % of the limit`,
+    ours: percent,
+    target: `100 ± ${TOLERANCE}`,
+    met: Math.abs(percent - 100) <= TOLERANCE,
+  }));
 }

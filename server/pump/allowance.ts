@@ -5,11 +5,13 @@ import { SMALL_FILE_BYTES } from '../../src/core/disk/entry.ts';
 import { Failure, refusal } from '../../src/core/errors.ts';
 import type { FlowContext } from '../../src/core/flow/context.ts';
 import { Hold } from '../../src/core/flow/hold.ts';
+import type { Task } from '../../src/core/flow/task.ts';
 import { REPORT } from '../../src/core/tracking/report.ts';
 import { Throttle } from '../../src/core/transport/throttle.ts';
 import type { Transport } from '../../src/core/transport/transport.ts';
 import type { Holdings } from './holdings.ts';
 import type { Spool } from './spool.ts';
+import { ASKING } from './uploads.ts';
 import type { Users } from './users.ts';
 
 /** Each has room set aside in the spool while it crawls in, which others must not be left without. */
@@ -78,8 +80,9 @@ export class Allowance {
     }
   }
 
-  slow(transport: Transport): Transport {
-    return this.byteRateMax > 0 ? this.#throttle.slow(transport) : transport;
+  slow({ isPushed }: Task, transport: Transport): Transport {
+    if (this.byteRateMax === 0 || transport === ASKING) return transport;
+    return isPushed ? this.#throttle.slowPush(transport) : this.#throttle.slow(transport);
   }
 
   /** Runs a transfer that the pump makes itself, in its turn. */

@@ -18,7 +18,6 @@ import { Quarantine } from './quarantine.ts';
 import { Scanner } from './scanner.ts';
 import type { SegmentKeeper } from './segment-keeper.ts';
 import { SpoolReceiver } from './spool-receiver.ts';
-import { ASKING } from './uploads.ts';
 
 const POSTED_AGAIN = 'it was posted again, for others';
 const QUARANTINE_SHARE = 0.1;
@@ -41,7 +40,7 @@ export class GuardedReceiver extends SpoolReceiver {
   constructor(context: FlowContext, parts: IntakeParts, reporter: Reporter, keeper: SegmentKeeper) {
     const { allowances, pulls } = parts;
     super(scanning(context, parts), parts, {
-      transportFor: (task) => allowances.of(task.exchange).slow(pulls.transportFor(task)),
+      transportFor: (task) => allowances.of(task.exchange).slow(task, pulls.transportFor(task)),
       lastHop: reporter,
       keeper,
     });
@@ -121,8 +120,7 @@ export class GuardedReceiver extends SpoolReceiver {
     const release = await (transport ? reserve() : allowance.hold.around(reserve));
     try {
       if (!transport) return await allowance.pulling(size, () => super.apply(task, placement, turn));
-      const slowed = transport === ASKING ? transport : allowance.slow(transport);
-      return await super.apply({ ...task, transport: slowed }, placement, turn);
+      return await super.apply({ ...task, transport: allowance.slow(task, transport) }, placement, turn);
     } finally {
       // The outcome joins the group that is open now, and the file counts as held from then on.
       void this.#context.ledger.commit(release);

@@ -15,7 +15,6 @@ import { PUBLIC_SHELF } from './holdings.ts';
 import type { IntakeParts } from './intake.ts';
 import { PIECE_SHELF, pieceName, type PieceTrail } from './pieces.ts';
 import { linkOf } from './spool.ts';
-import { ASKING } from './uploads.ts';
 
 /** Shorter than a sender's patience with a request. */
 const ROOM_WAIT_MS = 20_000;
@@ -146,8 +145,8 @@ export class SegmentKeeper implements Keeper {
     return this.#firstTakers.get(plan);
   }
 
-  paced({ exchange }: Task, transport: Transport): Transport {
-    return transport === ASKING ? transport : this.#parts.allowances.of(exchange).slow(transport);
+  paced(task: Task, transport: Transport): Transport {
+    return this.#parts.allowances.of(task.exchange).slow(task, transport);
   }
 
   passOn({ message }: Task, place: Pick<Placement, 'postBaseUrl' | 'postRelPath'>): void {

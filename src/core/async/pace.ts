@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
-/** Unused time that may be made up for, so that late timers and short stalls cost no throughput. */
-const CATCH_UP_MS = 100;
+/** A busy flow makes up for stalls this long, as between two segments. One that was idle gets no burst. */
+const CATCH_UP_MS = 1000;
 const SLICE_MS = 25;
 
 /** Spreads bytes or messages over time, at no more than a given number a second. */
@@ -11,6 +11,9 @@ export class Pace {
   readonly #stopping: AbortSignal;
   readonly #within: Pace | undefined;
   #freeAt = 0;
+  #usedAt = -Infinity;
+  /** The time that was charged since the flow was last idle. */
+  #busyMs = 0;
   #line: Promise<unknown> = Promise.resolve();
 
   /** All that have a rate and are `within` the same pace also keep, together, to its rate. */
@@ -56,8 +59,12 @@ export class Pace {
 
   /** Takes the next free stretch of time, and returns its start. */
   #book(amount: number, now: number): number {
-    const start = Math.max(this.#freeAt, now - CATCH_UP_MS);
-    this.#freeAt = start + (1000 * amount) / this.rate;
+    if (now - Math.max(this.#usedAt, this.#freeAt) > CATCH_UP_MS) this.#busyMs = 0;
+    const start = Math.max(this.#freeAt, now - Math.min(SLICE_MS + this.#busyMs / 2, CATCH_UP_MS));
+    const cost = (1000 * amount) / this.rate;
+    this.#freeAt = start + cost;
+    this.#busyMs += cost;
+    this.#usedAt = now;
     return start;
   }
 }

@@ -45,6 +45,13 @@ export class Throttle {
     return slowed;
   }
 
+  /** For bytes that their sender is pushing already. Left waiting for a turn, they would only waste its own rate. */
+  slowPush(transport: Transport): Transport {
+    const stream: Transport['stream'] = (file, signal, reader) =>
+      transport.stream(file, signal, (chunks) => reader(this.pace.stream(chunks)));
+    return { read: (file, proof) => this.#read(transport, file, proof), stream };
+  }
+
   close(): void {
     this.#closed.abort();
   }
