@@ -104,6 +104,10 @@ export class SegmentKeeper implements Keeper {
     this.#claims.delete(plan);
   }
 
+  mending({ shelf, postRelPath }: Plan): void {
+    this.#parts.shelves.breakOff({ shelf, relPath: postRelPath });
+  }
+
   setAside(bytes: number): Release {
     return this.#parts.spool.take('', bytes);
   }

@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { mkdirSync } from 'node:fs';
+import type { ServerResponse } from 'node:http';
 import { join } from 'node:path';
 import type { PumpConfig } from '../../src/core/config/pump-config.ts';
 import { isWithin, realLocation } from '../../src/core/disk/confinement.ts';
@@ -10,6 +11,8 @@ import { type Holding, type Holdings, PUBLIC_SHELF } from './holdings.ts';
 
 const FOLDERS_KEPT = 1000;
 
+type Place = Pick<Holding, 'shelf' | 'relPath'>;
+
 /**
  * Where the pump keeps files: the public tree, and a folder outside it for each scope. A shelf is named
  * by its scope and never changes hands, so no crash or re-post can show one scope's bytes to another.
@@ -19,6 +22,7 @@ export class Shelves {
   readonly #pump: string;
   readonly #holdings: Holdings;
   readonly #folders = new Map<string, string>();
+  readonly #downloads = new Map<ServerResponse, Place>();
   #isReady = false;
 
   constructor(config: PumpConfig, holdings: Holdings) {
@@ -43,8 +47,21 @@ export class Shelves {
     return folder;
   }
 
-  pathOf({ shelf, relPath }: Pick<Holding, 'shelf' | 'relPath'>): string {
+  pathOf({ shelf, relPath }: Place): string {
     return join(this.folderOf(shelf), relPath);
+  }
+
+  /** Notes a download for as long as it lasts. */
+  serving(place: Place, response: ServerResponse): void {
+    if (response.closed) return;
+    this.#downloads.set(response, place);
+    response.once('close', () => this.#downloads.delete(response));
+  }
+
+  /** Breaks off the downloads of a file that is about to be written over, or they would end as a mixture. */
+  breakOff({ shelf, relPath }: Place): void {
+    for (const [response, place] of this.#downloads)
+      if (place.shelf === shelf && place.relPath === relPath) response.destroy();
   }
 
   /** Must come before anything is written to a shelf other than the public one. */

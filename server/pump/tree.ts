@@ -64,11 +64,13 @@ export class Tree {
     if (shelf !== PUBLIC_SHELF) response.setHeader('cache-control', 'private, no-store');
     if (!isFolder) {
       const { remoteAddress = '' } = request.socket;
+      const place = { relPath: inside.join('/'), shelf };
+      this.#shelves.serving(place, response);
       response.once('finish', () => {
         if (request.method === 'GET' && reachedEnd(response))
-          this.#pulled({ relPath: inside.join('/'), shelf }, remoteAddress, recipient?.user);
+          this.#pulled(place, remoteAddress, recipient?.user);
       });
-      send(request, `/${encodePath(inside.join('/'))}`, { root, index: false }).pipe(response);
+      send(request, `/${encodePath(place.relPath)}`, { root, index: false }).pipe(response);
     } else if (pathname.endsWith('/')) {
       response
         .writeHead(200, { 'content-type': 'text/html; charset=utf-8' })

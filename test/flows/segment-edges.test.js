@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict';
-import { existsSync } from 'node:fs';
+import { existsSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
-import { assertSame, bytesAt, noise } from '../support/large-files.js';
+import { assertSame, bytesAt, MIB, noise } from '../support/large-files.js';
 import { assertHas, Network } from '../support/network.js';
 import { until, write } from '../support/pitcher.js';
-import { BIG, ends, PART, SMALL_PUMP } from '../support/segment-cases.js';
+import { BIG, CUT, ends, overwrite, PART, SMALL_PUMP } from '../support/segment-cases.js';
 
 void describe('a large file at the edges', { concurrency: 2 }, () => {
   test('a subscriber that joins in mid-file is reported at once, and a re-post mends it', async (t) => {
@@ -85,5 +85,38 @@ void describe('a large file at the edges', { concurrency: 2 }, () => {
       await assertSame(join(bob.inbox, 'alice', name), original);
     }
     assert.deepEqual(bob.files(), ['alice/again', 'alice/big']);
+  });
+
+  test('nothing is left of what a watch loses in mid-flight, though removals do not travel', async (t) => {
+    const net = new Network(t);
+    const hub = await net.pump();
+    const { alice, bob, upload } = await ends(net, hub);
+    const lines = [`post_broker ${upload.via(alice.link)}`, `path ${alice.folder}`, CUT];
+    alice.home.config('watch/out', ...lines);
+    await alice.home.start('foreground', 'watch/out');
+    const losses = [rmSync, () => renameSync(join(alice.folder, 'new'), net.path('elsewhere'))];
+    for (const [index, lose] of losses.entries()) {
+      upload.up.allow(10 * PART);
+      const original = alice.file(`new/${index}`, BIG);
+      await until('a partial file', () => upload.up.isStuck && bob.files().length === 1);
+      lose(original);
+      upload.up.allow(Infinity);
+      await until('no trace of it', () => bob.files().length + bytesAt(hub) === 0);
+    }
+  });
+
+  test('a plain download of a copy that is being mended never ends as a mixture', async (t) => {
+    const net = new Network(t);
+    const hub = await net.pump('hub', `spoolMax ${50 * MIB}`);
+    const alice = await net.source(hub, 'alice', `segmentSize ${4 * MIB}`);
+    // More than the sockets between can take in.
+    const bytes = noise(40 * MIB);
+    const original = alice.file('big', bytes);
+    await alice.post(original);
+    const response = await fetch(`${hub.url}alice/big`);
+    for (const offset of [0, bytes.length - 10]) overwrite(original, offset);
+    await alice.post(original);
+    await assert.rejects(response.arrayBuffer());
+    await assertSame(join(hub.tree, 'alice/big'), original);
   });
 });

@@ -146,7 +146,8 @@ export class Assembly {
   async #admit(task: SegmentTask): Promise<void> {
     const { context, keeper } = this.#shop;
     context.disk.warmForRanges();
-    await this.workpiece.begin((await keeper?.admit(task, this.row.plan)) ?? 'whole');
+    const { plan } = this.row;
+    await this.workpiece.begin((await keeper?.admit(task, plan)) ?? 'whole', () => keeper?.mending(plan));
   }
 
   async #fetchPiece(task: SegmentTask, target: Plan['target']): Promise<string> {

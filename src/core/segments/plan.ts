@@ -56,6 +56,8 @@ export interface Keeper {
   /** Takes back the room that an earlier run had found. */
   readmit(plan: Plan): void;
   release(plan: Plan): void;
+  /** Told once the older copy has lost its name, and before any of its bytes change. */
+  mending(plan: Plan): void;
   /** Counts the bytes of a plain download that waits for another try, until the returned function is called. */
   setAside(bytes: number): () => void;
   /** Waits a while for room, then fails with the policy `hold`. */

@@ -1,7 +1,8 @@
 import { stat } from 'node:fs/promises';
 import { pause } from '../async/waiting.ts';
 import { entryOf } from '../disk/entry.ts';
-import { refusal } from '../errors.ts';
+import { deviceAbove } from '../disk/mounts.ts';
+import { refusal, systemCode } from '../errors.ts';
 import type { Duty } from '../flow/backlog.ts';
 import type { FlowContext } from '../flow/context.ts';
 import type { Transfer } from '../flow/transfers.ts';
@@ -47,7 +48,8 @@ export class SegmentSender {
   readonly #context: FlowContext;
   readonly #offers: Offers;
   readonly #carriage: 'ask' | 'pull';
-  readonly #records: AssemblyRecords<null>;
+  /** Each has the device that its file was last seen on. */
+  readonly #records: AssemblyRecords<number | null>;
   readonly #streams = new Streams();
 
   constructor(context: FlowContext, offers: Offers, sendsBytes: boolean) {
@@ -125,8 +127,10 @@ export class SegmentSender {
       segmentSize: strideOf(message) ?? 0,
       state: await stateAt(path),
     };
+    const seen = await stat(path).catch(() => undefined);
+    const device = seen?.dev ?? this.#records.get(keyOf(message))?.plan ?? null;
     let number = 0;
-    await ledger.commit(() => (number = this.#records.put(keyOf(message), null)));
+    await ledger.commit(() => (number = this.#records.put(keyOf(message), device)));
     const head = { ...unmarked(message), identity: undefined, fileOp: undefined };
     const cutting: Cutting = { number, path, state, head, size, segmentSize };
     using transfer = activity.transfers.begin(
@@ -143,8 +147,12 @@ export class SegmentSender {
     const identity = failed ? undefined : closingIdentity(this.#records.segments(number), segmentSize);
     const isOther = identity && message.identity && identity.value !== message.identity.value;
     const now = await stateAt(path).catch(async (error: unknown) => {
-      // A watch waits for a file that has gone, since its share may return.
-      if (config.options.sleep < 0) await this.#offer({ ...head, segment: 'aborted' });
+      // A watch goes on from here if only the file's share has gone, since that may return.
+      const isRemoved = systemCode(error) === 'ENOENT' && (await deviceAbove(path)) === device;
+      if (config.options.sleep < 0 || isRemoved) {
+        await this.#offer({ ...head, segment: 'aborted' });
+        await this.forget(message);
+      }
       throw error;
     });
     if (isOther || now !== state) {

@@ -31,13 +31,14 @@ export class Workpiece {
   }
 
   /** Records how the file is to be kept, and what there is of it already. */
-  async begin(keeping: Keeping): Promise<void> {
+  async begin(keeping: Keeping, mending: () => void): Promise<void> {
     const { plan } = this.#row;
     const older = keeping === 'pieces' ? undefined : await this.#context.disk.inspect(plan.target.path);
     if (keeping === 'pieces') await this.remove();
     else if (keeping === 'in place' && older?.kind === 'file') {
       await this.remove();
       await rename(plan.target.path, this.partial.path);
+      mending();
       plan.isBegun = true;
     } else if (older?.kind === 'file') plan.base = older;
     // An earlier version may have been longer, and a pump has found room only for this one.

@@ -1,6 +1,6 @@
-import { lstat, stat } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { type Entry, isSameState } from '../../disk/entry.ts';
+import { deviceAbove } from '../../disk/mounts.ts';
 import { asFailure } from '../../errors.ts';
 import type { FlowContext } from '../../flow/context.ts';
 import type { Watched, WatchedRecords } from '../../ledger/watched.ts';
@@ -20,14 +20,6 @@ export interface WatchedTree {
 
 export function isUnchanged(known: Watched | undefined, entry: Entry): boolean {
   return known?.kind === entry.kind && (entry.kind === 'folder' || isSameState(known, entry));
-}
-
-/** The device of the nearest folder above `path` that is still there. Nothing behind a dangling link. */
-async function deviceAbove(path: string): Promise<number | undefined> {
-  const parent = dirname(path);
-  const stats = await stat(parent).catch(() => undefined);
-  if (stats || parent === path) return stats?.dev;
-  return (await lstat(parent).catch(() => undefined)) ? undefined : deviceAbove(parent);
 }
 
 /** Announces what has settled in a watched tree, and records it in the same commit. */
