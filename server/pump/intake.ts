@@ -5,6 +5,7 @@ import { asFailure, refusal } from '../../src/core/errors.ts';
 import type { FlowContext } from '../../src/core/flow/context.ts';
 import { type OpenBus, Outbox } from '../../src/core/flow/outbox.ts';
 import type { Pipeline, Stages } from '../../src/core/flow/pipeline.ts';
+import type { Received } from '../../src/core/flow/receiver.ts';
 import { carriesData, type Outcome, type Task } from '../../src/core/flow/task.ts';
 import { CODE, type Receipt } from '../../src/core/link/protocol.ts';
 import type { Announcement } from '../../src/core/message/announcement.ts';
@@ -89,7 +90,7 @@ export class Intake {
       receiver,
       announcer,
       reporter: this.#reporter,
-      accepted: (message, placement, task) => this.#accept(message, placement, task),
+      accepted: (...outcome) => this.#accept(...outcome),
     };
   }
 
@@ -194,11 +195,13 @@ export class Intake {
     if (carriesData(message)) this.#parts.accounts.turnedDown(message, relPath, code, text);
   }
 
-  #accept(message: Announcement, { fileOp }: Placement, task: Task): void {
+  #accept(message: Announcement, { fileOp }: Placement, task: Task, received?: Received): void {
     const { accounts, holdings, shelves } = this.#parts;
     const shelf = shelves.of(message);
-    if (fileOp?.kind === 'rename' && fileOp.certain && fileOp.from !== undefined) {
-      const from = relative(shelves.folderOf(shelf), fileOp.from).replaceAll(sep, '/');
+    // A rename leaves a newer file at its old path, and that must still be counted.
+    const vacated = fileOp?.kind === 'rename' && received?.states.find(([path]) => path === fileOp.from);
+    if (vacated) {
+      const from = relative(shelves.folderOf(shelf), vacated[0]).replaceAll(sep, '/');
       if (fileOp.directory) holdings.moveFolder(from, message.relPath, shelf);
       else void holdings.remove(from, shelf);
     }

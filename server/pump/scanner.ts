@@ -8,6 +8,7 @@ import { InFlight } from '../../src/core/async/in-flight.ts';
 import { waitAtMost } from '../../src/core/async/waiting.ts';
 import type { PumpConfig } from '../../src/core/config/pump-config.ts';
 import type { Action, Target } from '../../src/core/disk/change.ts';
+import { Confinement } from '../../src/core/disk/confinement.ts';
 import type { Disk } from '../../src/core/disk/disk.ts';
 import { describe, Failure, refusal } from '../../src/core/errors.ts';
 import type { FlowContext } from '../../src/core/flow/context.ts';
@@ -37,6 +38,12 @@ export class Scanner {
   guard(disk: Disk): Disk {
     const commit = async (target: Target, action: Action): Promise<string | undefined> => {
       if (action.kind === 'file') await this.#inTurn(target, action.bytes);
+      // The command may judge by the name, so a file that gets another is scanned again.
+      if ('from' in action && (await disk.inspect(action.from))?.kind === 'file')
+        await this.#inTurn(
+          { ...target, temporary: new Confinement().resolve(target.root, action.from) },
+          undefined,
+        );
       return disk.commit(target, action);
     };
     return new Proxy(disk, {

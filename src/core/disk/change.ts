@@ -8,6 +8,8 @@ export interface Target {
   readonly folderMode: number;
   /** The stamp of the file that this flow last put at `path`. */
   readonly ownStamp: string | undefined;
+  /** No link may lie between `root` and `path`. A pump counts and removes files by their paths. */
+  readonly isDirect?: boolean;
 }
 
 export interface Attributes {

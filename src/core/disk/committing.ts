@@ -1,6 +1,6 @@
 import * as fs from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
-import { type Failure, refusal, systemCode } from '../errors.ts';
+import { Failure, refusal, systemCode } from '../errors.ts';
 import type { Attributes, Change, Target } from './change.ts';
 import { Confinement } from './confinement.ts';
 import { entryOf, stampOf } from './entry.ts';
@@ -112,7 +112,10 @@ class Batch {
     const { root, path, temporary } = target;
     if (action.kind === 'remove') return this.#remove(target);
     if (action.kind === 'keep') return this.#keep(target);
-    if (action.kind === 'mkdir') return this.#makeFolder(target, path);
+    if (action.kind === 'mkdir') {
+      if (target.isDirect && inspect(path)?.kind === 'link') this.#remove(target);
+      return this.#makeFolder(target, path);
+    }
     this.#makeFoldersFor(target);
     fs.rmSync(temporary, { force: true });
     try {
@@ -138,6 +141,7 @@ class Batch {
   }
 
   #keep(target: Target): void {
+    if (target.isDirect) this.#checkWayTo(target, dirname(target.path));
     if (this.#isLookalike(target, '')) throw lookalike(target);
     // A crash may have come between a rename and its sync, or in the midst of a later try.
     this.#changed.add(target.path).add(dirname(target.path));
@@ -146,7 +150,7 @@ class Batch {
 
   #move(old: Name, target: Target): void {
     const from = old.path;
-    this.#confinement.resolve(target.root, dirname(from));
+    this.#checkWayTo(target, dirname(from));
     const moving = entryOf(fs.lstatSync(from));
     if (this.#isLookalike(old, stampOf(moving))) throw lookalike(old);
     const inside =
@@ -204,10 +208,24 @@ class Batch {
     if (workshop !== folder) fs.mkdirSync(workshop, { recursive: true, mode: target.folderMode });
   }
 
-  #makeFolder({ root, folderMode }: Target, folder: string): void {
-    this.#confinement.resolve(root, folder);
+  #checkWayTo(target: Target, folder: string): void {
+    const { root, isDirect } = target;
+    const real = this.#confinement.resolve(root, folder);
+    if (!isDirect || real === this.#confinement.resolve(root, root) + folder.slice(root.length)) return;
+    for (let part = folder; part.length > root.length; part = dirname(part)) {
+      // Its removal may be on the way.
+      if (inspect(part)?.kind === 'link')
+        throw new Failure(
+          'retry',
+          `${relative(root, part)} is a link here, and nothing is stored through one`,
+        );
+    }
+  }
+
+  #makeFolder(target: Target, folder: string): void {
+    this.#checkWayTo(target, folder);
     if (this.#made.has(folder)) return;
-    const first = fs.mkdirSync(folder, { recursive: true, mode: folderMode });
+    const first = fs.mkdirSync(folder, { recursive: true, mode: target.folderMode });
     this.#made.add(folder);
     if (first === undefined) return;
     for (let made = folder; made.length >= first.length; made = dirname(made))

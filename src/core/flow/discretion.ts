@@ -1,6 +1,7 @@
 import type { FlowConfig } from '../config/flow-config.ts';
 import { refusal } from '../errors.ts';
 import { scopeOf } from '../message/scope.ts';
+import type { Reporter } from '../tracking/report.ts';
 import type { Stages } from './pipeline.ts';
 
 /** Refuses private files in a flow that would announce or serve them where no pump keeps them private. */
@@ -12,5 +13,15 @@ export function discreetly({ input, output, options }: FlowConfig, place: Stages
     if (placement && scopeOf(message)?.readers.length)
       throw refusal('it is private, and this flow would pass it on openly');
     return placement;
+  };
+}
+
+/** For reports on a plain broker, which would show a private file's name to others. */
+export function exceptPrivate({ input }: FlowConfig, reporter: Reporter): Reporter {
+  if (input?.broker.kind !== 'link') return reporter;
+  return {
+    report: (message, ...outcome) => {
+      if (!scopeOf(message)?.readers.length) reporter.report(message, ...outcome);
+    },
   };
 }

@@ -41,7 +41,7 @@ export interface Stages {
   readonly jobs?: Pick<JobStage, 'add'> | undefined;
   readonly hooks?: Hooks | undefined;
   /** A pump's way to report a file that is in place. Joins the commit group of the outcome. */
-  readonly accepted?: (message: Announcement, placement: Placement, task: Task) => void;
+  readonly accepted?: (message: Announcement, placement: Placement, task: Task, received?: Received) => void;
 }
 
 /** For announcements that have been placed already, and are sent on as they are. */
@@ -178,7 +178,7 @@ export class Pipeline {
     // No await from here to the commit: the outcome and what must be sent next are stored as one.
     if (announcer && next) {
       announcer.add(next, received ? placement.path : task.localPath);
-      accepted?.(next, placement, task);
+      accepted?.(next, placement, task, received);
     }
     if (!(accepted && inPlace)) reporter?.report(task.message, CODE_OF[outcome], outcome);
     // The one place where a file is known to be complete and verified.

@@ -16,7 +16,7 @@ import type { Transports } from '../transport/transports.ts';
 import type { Announcer } from './announcer.ts';
 import type { FlowContext } from './context.ts';
 import { announcerOn } from './fan-out.ts';
-import { discreetly } from './discretion.ts';
+import { discreetly, exceptPrivate } from './discretion.ts';
 import type { Assembly } from './flow.ts';
 import type { LinkInput } from './link-input.ts';
 import { type OpenBus, Outbox } from './outbox.ts';
@@ -57,7 +57,7 @@ export async function assemble(context: FlowContext): Promise<Assembly> {
   const announcer = output && (await announcerFor(context, output, link));
   const reporter = together(
     link,
-    sr3Reports && sr3Reporter(sr3Reports, hostname(), reportOutput.broker.user),
+    sr3Reports && exceptPrivate(config, sr3Reporter(sr3Reports, hostname(), reportOutput.broker.user)),
   );
   const jobs = transports && (await jobStage(context, reporter));
   return {

@@ -255,7 +255,14 @@ export class Receiver {
   #target(root: string, path: string, previous: PathState | undefined, key = ''): Target {
     const { inflight, permDirDefault } = this.#context.config.options;
     const temporary = partialPath(path, this.#owner + key, inflight);
-    return { root, path, temporary, folderMode: permDirDefault, ownStamp: previous?.stamp ?? undefined };
+    return {
+      root,
+      path,
+      temporary,
+      folderMode: permDirDefault,
+      ownStamp: previous?.stamp ?? undefined,
+      isDirect: this.#settings.exclusive,
+    };
   }
 }
 

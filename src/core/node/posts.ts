@@ -36,6 +36,9 @@ const OWN_UPLOAD = `
   SELECT 1 FROM duties WHERE flow = ?1 AND stage = 'upload' AND due NOT NULL
     AND (id > ?2 OR substr(key, 1, length(?3)) = ?3)`;
 
+const RESTRICTED_SINCE = `
+  SELECT 1 FROM posts WHERE (local_path = ? OR rel_path = ?) AND +number > ? AND scope NOT NULL AND scope IS NOT ?`;
+
 export interface PostRequest {
   readonly config: FlowConfig;
   readonly paths: readonly string[];
@@ -97,7 +100,12 @@ export function repost(
   });
   return runPass(services, { config, paths: [] }, signal, asPlaced, async ({ context }, source) => {
     const inFlight = new InFlight();
-    const again = async ({ localPath, relPath, key, scope }: Post): Promise<void> => {
+    const again = async ({ number, localPath, relPath, key, scope }: Post): Promise<void> => {
+      // What the file holds now may be for those others alone.
+      if (services.ledger.get(RESTRICTED_SINCE, localPath, relPath, number, scope))
+        throw refusal(
+          'it has since been posted for others; "pitcher post" sends it in the scope that you give',
+        );
       const address = {
         ...source.addressOf(localPath, dirname(localPath)),
         relPath: relPath.slice(relPath.indexOf('/') + 1),
