@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { LinkClient } from '../support/link-client.js';
 import { Network } from '../support/network.js';
-import { filesIn, write } from '../support/pitcher.js';
+import { filesIn, until, write } from '../support/pitcher.js';
 
 const TEN_BYTES = '0123456789';
 const LONG_AGO = { pubTime: '20200101T000000' };
@@ -77,4 +77,26 @@ test('a re-post never widens a file, and a misplaced link shows no secret', asyn
     assert.match(said, /alice:\*\*\*/);
     assert.ok(!said.includes(new URL(alice.link).password.slice(0, 8)), said);
   }
+});
+
+test('posts that wait for the pump each keep their readers, and a public one is withdrawn', async (t) => {
+  const net = new Network(t);
+  const hub = await net.pump();
+  const [alice, bob, carol] = await Promise.all([
+    net.source(hub, 'alice', 'timeout 1s', 'segmentSize 256KiB'),
+    net.subscriber(hub, 'bob'),
+    net.subscriber(hub, 'carol'),
+  ]);
+  await hub.process.stop();
+  const both = [alice.file('small'), alice.file('large', 'x'.repeat(1_000_000))];
+  await alice.tryPost('--to', 'hub', alice.file('oops'));
+  await alice.tryPost('--readers', 'bob', ...both);
+  await alice.tryPost('--readers', 'carol', ...both, join(alice.folder, 'oops'));
+  await hub.restart();
+  await alice.post('--wait', alice.file('next'));
+  const got = ({ files }) => files().join(' ').replaceAll('alice/', '');
+  await until(
+    () => `every file: ${got(bob)}; ${got(carol)}`,
+    () => got(bob) === 'large next small' && got(carol) === 'large next oops small',
+  );
 });

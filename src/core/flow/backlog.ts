@@ -48,10 +48,11 @@ export class Backlog {
     context.ledger.commit(() => this.records.makeAllDue(Date.now())).then(this.#wake, () => {});
   }
 
-  /** Resolves once the duty is durable. It replaces older ones on its path. */
-  add(duty: Duty): Promise<void> {
+  /** Resolves once the duty is durable. It replaces older ones on its path, but for those that `stays` picks. */
+  add(duty: Duty, stays?: (older: Announcement) => boolean): Promise<void> {
     const row = rowOf(duty);
-    if (this.records.upTo(duty.path, row).some(({ time }) => time < row.time)) this.settle(duty.path, row);
+    if (this.records.upTo(duty.path, row).some(({ time }) => time < row.time))
+      this.settle(duty.path, row, stays);
     return this.#store(() => this.records.insert(row, { ...FRESH, due: Date.now() }));
   }
 
@@ -65,12 +66,13 @@ export class Backlog {
   }
 
   /** Drops, in the current commit group, the duties on a path that this operation makes needless. */
-  settle(path: string, order: Order): void {
+  settle(path: string, order: Order, stays?: (older: Announcement) => boolean): void {
     for (const { id, time, message, due } of this.records.upTo(path, order)) {
       // One of the same time is this very operation, or its copy from another server.
       const isCopy = time === order.time;
       if (isCopy && this.#loaded.has(id)) continue;
       const owed = fromV03(message);
+      if (stays?.(owed)) continue;
       if (!isCopy && due !== null && owed.fileOp?.kind === 'rename') {
         // It still has its old path to see to.
         void this.#store(() => this.records.makeDue(id, Date.now()));

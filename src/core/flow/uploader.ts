@@ -11,6 +11,7 @@ import { CODE, type Hello, type Receipt } from '../link/protocol.ts';
 import type { Announcement } from '../message/announcement.ts';
 import { encode, toV03 } from '../message/codec.ts';
 import { digestAlgorithm } from '../message/identity.ts';
+import { scopeOf } from '../message/scope.ts';
 import { isPart, isSegment } from '../message/segment.ts';
 import { SegmentRelay, type SegmentStock } from '../segments/segment-relay.ts';
 import { isSentInSegments, SegmentSender } from '../segments/segment-sender.ts';
@@ -20,6 +21,7 @@ import type { Announcer } from './announcer.ts';
 import { Backlog, type Duty } from './backlog.ts';
 import type { FlowContext } from './context.ts';
 import { Hold } from './hold.ts';
+import { contentOf } from './receiver.ts';
 import { carriesData } from './task.ts';
 
 const TRIES_BEFORE_STUCK = 4;
@@ -35,6 +37,13 @@ export interface UploadSettings {
   /** Told when the pump can no longer be reached. */
   readonly lost?: () => void;
   readonly stopped: () => Promise<void>;
+}
+
+/** As at a pump, one content stays for each of its scopes, but not in public once it is made private. */
+function isStillOwed(older: Announcement, newer: Announcement): boolean {
+  const [before, now] = [scopeOf(older), scopeOf(newer)];
+  if (!before || !now || before.key === now.key || contentOf(older) !== contentOf(newer)) return false;
+  return before.readers.length > 0 || now.readers.length === 0;
 }
 
 /** Announces through a link. Each file gets a receipt from the pump, so each is a duty of its own. */
@@ -111,7 +120,9 @@ export class Uploader implements Announcer {
     encode(message, this.#output);
     if (isSegment(message)) return this.#relay?.add(message, localPath ?? message.relPath);
     this.#settings.tracker?.sending(message, localPath ?? '');
-    void this.#backlog.add({ path: localPath ?? message.relPath, message, exchange: '' });
+    void this.#backlog.add({ path: localPath ?? message.relPath, message, exchange: '' }, (older) =>
+      isStillOwed(older, message),
+    );
   }
 
   isDrained(): boolean {
