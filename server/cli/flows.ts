@@ -9,9 +9,10 @@ import { withScope } from '../../src/core/config/scope-options.ts';
 import { hideSecrets } from '../../src/core/config/secrets.ts';
 import { describe, refusal } from '../../src/core/errors.ts';
 import type { Flow } from '../../src/core/flow/flow.ts';
+import { unfinished } from '../../src/core/ledger/flows.ts';
 import { recogniseLink } from '../../src/core/ledger/known-links.ts';
 import { ConfigKeeper, keepsRunning } from '../../src/core/node/config-keeper.ts';
-import type { Invocation } from './invocation.ts';
+import { counted, type Invocation } from './invocation.ts';
 import { withLedger } from './ledger.ts';
 import { postPaths, type ScopeFlags } from './post.ts';
 import { runNode } from './running.ts';
@@ -98,7 +99,7 @@ function runFlow(
     const finished = Promise.withResolvers<Flow>();
     const ready = Promise.withResolvers<void>();
     const started = (flow: Flow): void => {
-      void flow.gatherer?.finished.then(() => finished.resolve(flow));
+      void flow.finished().then(() => finished.resolve(flow));
       void Promise.all([flow.gatherer?.ready, flow.firstAttempt()]).then(([, failure]) => {
         if (failure?.policy !== 'refuse') ready.resolve();
       });
@@ -120,5 +121,19 @@ function runFlow(
     );
     if (unsent !== undefined)
       throw refusal(`some announcements wait in the ledger for the next run: ${unsent}`);
+    if (done) await requireAllDone(done);
   });
+}
+
+/** A script must be able to tell from the exit status that files are missing. */
+async function requireAllDone(flow: Flow): Promise<void> {
+  await flow.stop();
+  const { ledger, id, activity } = flow.context;
+  const { failed } = activity.counts;
+  const { waiting } = unfinished(ledger, id);
+  const causes = [
+    failed > 0 && `${counted(failed, 'file')} failed`,
+    waiting > 0 && `left in the ledger for the next run: ${counted(waiting, 'file')}`,
+  ].filter(Boolean);
+  if (causes.length > 0) throw refusal(causes.join('; '));
 }

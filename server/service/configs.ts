@@ -19,7 +19,8 @@ export async function startConfigs(
   { list, added, finished }: ConfigChoice,
 ): Promise<{ keeper: ConfigKeeper; flows: Flow[] }> {
   const stopWhenDone = (flow: Flow): void => {
-    void flow.gatherer?.finished
+    void flow
+      .finished()
       .then(() => flow.flush(Infinity, node.stopping))
       .then(() => {
         if (node.stopping.aborted) return;

@@ -57,7 +57,7 @@ export class Pitcher implements AsyncDisposable {
       await stop();
       throw failure;
     }
-    const finished = Promise.resolve(flow.gatherer?.finished).then(async () => {
+    const finished = Promise.resolve(flow.gatherer && flow.finished()).then(async () => {
       await flow.flush(Infinity, node.stopping);
       await stop();
     });

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { setImmediate } from 'node:timers/promises';
 import { pause } from '../async/waiting.ts';
 import type { FlowConfig } from '../config/flow-config.ts';
 import { describe, type Failure, gravest, refusal } from '../errors.ts';
@@ -128,6 +129,15 @@ export class Flow {
   async firstAttempt(): Promise<Failure | undefined> {
     const failures = await Promise.all([this.gatherer?.firstAttempt, this.#assembly.announcer?.firstAttempt]);
     return gravest(failures);
+  }
+
+  /** Resolves when the flow has come to its own end. Retries under way are seen through, or a long one would never be. */
+  async finished(): Promise<void> {
+    await (this.gatherer?.finished ?? new Promise(() => {}));
+    // The backlog takes up what an earlier run left one turn after its first commit.
+    await this.context.ledger.commit(() => {}).catch(() => {});
+    await setImmediate();
+    await this.pipeline.backlog.running.atMost(0);
   }
 
   status(): LiveStatus {
