@@ -75,10 +75,12 @@ function define(program: Command, call: () => Invocation): void {
     .description('announce files and folders once')
     .argument('[PATH...]')
     .requiredOption('-c, --config <CONFIG>', 'a post config')
+    .option('-p, --path <PATH...>', 'more paths, as sr3_post takes them')
     .option('--id <KEY>', 'posting the same KEY and path again has no second effect', postKey)
     .option('--wait', 'wait until no file is in flight, and succeed only if all are delivered')
-    .action(async (paths: string[], flags: PostFlags & { config: string }) =>
-      (await import('./post.ts')).postPaths(call(), flags.config, paths, flags),
+    .action(
+      async (paths: string[], { path = [], ...flags }: PostFlags & { config: string; path?: string[] }) =>
+        (await import('./post.ts')).postPaths(call(), flags.config, [...paths, ...path], flags),
     );
   program
     .command('status')

@@ -19,6 +19,12 @@ export function checkCallbacks(draft: Draft, options: Options, where: string): v
     problem('callback', 'scheduled is for configs in the flow folder that gather in no other way');
 
   const isWatching = options.path.length > 0 || flow.component === 'post';
+  const hasOwnFiles = flow.component === 'watch' || flow.component === 'post';
+  for (const option of hasOwnFiles ? ['rxpipe_name'] : ['run_work_item', 'rxpipe_name']) {
+    const place = places.get(option);
+    if (place !== undefined && !options.download)
+      findings.notice(place, `${option} has no effect in a flow that delivers no files`);
+  }
   if (options.delete_source) {
     if (flow.component === 'poll') problem('delete_source', 'a poll removes what it has fetched with delete');
     else if (isWatching && !(flow.component === 'sender' && options.download))

@@ -83,6 +83,13 @@ export function loadSiteConfig(configDir: string): { exchanges: string[]; admin:
   return { exchanges, admin: naming('admin', () => credentials.broker(parseBrokerAddress(url))) };
 }
 
+/** The lines of admin.conf and default.conf that govern log files. A bad line there is each flow's to report. */
+export function sharedLogLines(configDir: string): [option: string, texts: string[]][] {
+  const draft = new Draft({ component: 'subscribe', configName: 'admin', configDir, literal: false });
+  readShared(draft);
+  return [...draft.given].filter(([option]) => option === 'permLog' || option === 'logRotateCount');
+}
+
 export function readShared(draft: Draft): void {
   draft.readFile(join(draft.flow.configDir, 'admin.conf'));
   draft.readFile(join(draft.flow.configDir, 'default.conf'));

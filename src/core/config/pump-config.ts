@@ -5,6 +5,7 @@ import { BadValue, Findings } from './config-error.ts';
 import { Credentials } from './credentials.ts';
 import type { Broker } from './flow-config.ts';
 import { expandHome, readLines, splitOption, splitWords } from './lines.ts';
+import { sharedLogLines } from './load.ts';
 import { type NeighbourSettings, parseNeighbour } from './neighbour-line.ts';
 import { naming, optionFinder, valuesOf } from './option-table.ts';
 import type { Options } from './options.ts';
@@ -58,7 +59,7 @@ export function loadPumpConfig(configDir: string, stateDir: string): PumpConfig 
   const { given, places } = readSettings(file, findings);
   const { directory, privateDirectory, broker, tlsCertificate, tlsKey, ...plain } = valuesOf(
     pumpOptions,
-    given,
+    new Map([...sharedLogLines(configDir), ...given]),
   );
 
   if ((tlsCertificate === undefined) !== (tlsKey === undefined)) {

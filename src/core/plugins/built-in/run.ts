@@ -75,9 +75,11 @@ export async function runCommands({ config, log, stopping }: FlowContext): Promi
       if (local !== undefined && carriesData(message)) await run(options.run_accept_item, local);
     },
     received: (_, path) => run(options.run_work_item, path),
-    recorded(_task, _placement, outcome) {
+    async recorded({ message, localPath }, _placement, outcome) {
+      // The files of a watch or post are never received. A stop may cut this short, as the outcome is stored.
+      if (outcome === 'passed on' && localPath !== undefined && carriesData(message))
+        await run(options.run_work_item, localPath).catch(() => {});
       if (outcome === 'delivered' || outcome === 'passed on') [worked, posted].forEach((each) => each());
-      return Promise.resolve();
     },
     async stop() {
       const grace = setTimeout(() => ended.abort(), GRACE_MS).unref();
