@@ -119,4 +119,24 @@ void describe('a large file at the edges', { concurrency: 2 }, () => {
     await assert.rejects(response.arrayBuffer());
     await assertSame(join(hub.tree, 'alice/big'), original);
   });
+
+  test('a post that a second one overtakes ends with it', async (t) => {
+    const net = new Network(t);
+    const { alice, upload, copy } = await ends(net, await net.pump());
+    const original = alice.file('big', BIG);
+    upload.up.allow(10 * PART);
+    const first = alice.home.spawn(['post', '-c', 'post/out', '--wait', original]);
+    await until('some of it', () => upload.up.isStuck);
+    alice.configure(alice.link);
+    const second = alice.post('--wait', original);
+    await until('the second post', async () => (await alice.traces('alice/big')).length === 2);
+    await alice.traced('alice/big', ({ progress, events }) => progress.length + events.length > 0);
+    upload.up.allow(Infinity);
+    await second;
+    await assertSame(copy, original);
+    await until('the first to end', async () => (await alice.traces('alice/big'))[0].state === 'delivered');
+    const { stdout, stderr } = await first.exited;
+    assert.match(stdout + stderr, /410 superseded/);
+    assert.deepEqual((await alice.traces('alice/big'))[0].progress, []);
+  });
 });

@@ -147,7 +147,10 @@ export class Uploader implements Announcer {
       this.#explain(duty, error),
     );
     if (isPart(message) && code < 500) return;
-    if (code < 400 || code === CODE.superseded) this.#settings.tracker?.taken?.(message, this.#hello);
+    const { tracker } = this.#settings;
+    // A pump reports on a file when it is closed, and one whose segments were overtaken never is.
+    if (code === CODE.superseded && isSentInSegments(message)) tracker?.report(message, code, 'superseded');
+    else if (code < 400 || code === CODE.superseded) tracker?.taken?.(message, this.#hello);
     if (code < 400) return this.#context.activity.announced(message);
     if (code === CODE.superseded) return this.#context.activity.skipped(message.relPath, reason);
     if (code === CODE.wrongBytes && !isSentInSegments(message) && (await this.#hasChanged(duty))) {

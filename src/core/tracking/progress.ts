@@ -34,6 +34,8 @@ export function reportProgress(reporter: Reporter, message: Announcement, progre
 
 /** The latest word of each place that has no outcome yet. */
 export function unfinishedPlaces(journey: Stop, reports: readonly Heard[]): PlaceProgress[] {
+  // No place goes on with a file that its source has withdrawn.
+  if ((outcomeAt(journey)?.code ?? 0) >= 400) return [];
   return reports.flatMap(({ voice: { leg, node, user, route }, time, text }) => {
     const stop = leg.reduce<Stop | undefined>((each, key) => each?.next.get(key), journey);
     const [, bytes, size, rate] = (/^(\d{1,16})\/(\d{1,16}) (\d{1,16})$/.exec(text) ?? []).map(Number);
