@@ -116,3 +116,12 @@ test('a newer version, or giving up, leaves no partial file', async (t) => {
   await flow.until('it to be given up', () => flow.givenUp.length === 1 && flow.files.length === 1);
   assert.equal(flow.text('big'), 'small now');
 });
+
+test('a removal takes away the partial file of a download that waits for another try', async (t) => {
+  const flow = await Receiving.start(t, LINES);
+  const broken = (offset, _, response) => offset >= HALF && response.writeHead(500).end();
+  await flow.send(flow.web.offerBy('big', BYTES, inRanges(BYTES, broken)));
+  assert.equal(flow.files.length, 1);
+  await flow.send(flow.web.message('big', { fileOp: { remove: '' } }));
+  assert.deepEqual([flow.files, keptBytes(flow)], [[], 0]);
+});

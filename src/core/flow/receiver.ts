@@ -108,6 +108,7 @@ export class Receiver {
     if (!previous || !isAfter(previous, turn.order)) {
       effect = await (remote?.carryOut(task, placement, turn, () => transportFor(task)) ??
         this.#carryOut(task, placement, turn, previous, content));
+      await this.#ranged.settled(path);
       states.push([path, { origin, time, id, content, stamp: effect.stamp ?? null }]);
     }
     const vacates = fileOp?.kind === 'rename' && fileOp.certain && effect.outcome !== 'filtered out';

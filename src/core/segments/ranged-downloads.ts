@@ -40,7 +40,7 @@ export class RangedDownloads {
     this.#context = context;
     this.#fetcher = fetcher;
     this.#records = new AssemblyRecords(context.ledger, context.id, 'ranges');
-    for (const row of keeper ? this.#records.idleSince(Infinity) : []) this.#park(row);
+    for (const row of this.#records.idleSince(Infinity)) this.#park(row);
     void keepExpiring(context, async (before) => {
       for (const row of this.#records.idleSince(before))
         if (!this.#running.has(row.key)) await this.#drop(row);
@@ -82,6 +82,12 @@ export class RangedDownloads {
     } finally {
       this.#running.delete(row.key);
     }
+  }
+
+  /** Drops what an unfinished download left of a path that has since been written or removed. */
+  settled(path: string): Promise<void> | undefined {
+    const row = this.#setAside.has(path) ? this.#records.get(path) : undefined;
+    return row && this.#drop(row);
   }
 
   async #open(path: string, plan: Plan): Promise<number> {
