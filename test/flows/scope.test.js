@@ -17,6 +17,7 @@ test('where a file could not stay private, it is refused', async (t) => {
     'post_baseDir /',
   ];
   const [alice, bob] = await Promise.all([net.source(hub, 'alice'), net.subscriber(hub, 'bob', onward)]);
+  assert.match((await alice.tryPost('--readers', 'None', alice.file('a'))).stderr, /takes names, not None/);
   await alice.post('--readers', 'bob,carol@far', alice.file('a'));
   const { events } = await alice.traced('alice/a', (trace) => trace.events.length === 3);
   assert.deepEqual(

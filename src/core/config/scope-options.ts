@@ -64,6 +64,8 @@ export function withScope(
 ): FlowConfig {
   const read = (name: 'to' | 'readers'): Names => {
     const text = given[name];
+    // A script's missing value must not make a file public.
+    if (text === 'None') throw new BadValue(`--${name} takes names, not None`);
     return text === undefined
       ? config.options[name]
       : naming(`--${name}`, () => scopeOptions[name].type.parse(text, []));
