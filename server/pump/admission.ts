@@ -20,7 +20,7 @@ export class Admission {
   readonly #counts = new Map<string, number>();
   readonly #failures = new Map<string, number>();
   readonly #warned = new Set<string>();
-  #open = 0;
+  readonly #open = new Set<Socket>();
 
   constructor(server: Server, config: PumpConfig, log: Log) {
     this.#log = log;
@@ -56,15 +56,16 @@ export class Admission {
     }
     this.#strangers.set(key, { socket, address });
     this.#counts.set(address, count + 1);
-    this.#open++;
+    this.#open.add(socket);
     socket.once('close', () => {
-      this.#open--;
+      this.#open.delete(socket);
       if (this.#strangers.get(key)?.socket === socket) this.#forget(key);
     });
-    if (this.#open <= connectionsMax) return;
+    if (this.#open.size <= connectionsMax) return;
     this.#warn('there are more connections than connectionsMax');
-    const [oldest = key] = this.#strangers.keys();
-    this.#strangers.get(oldest)?.socket.destroy();
+    const [[oldest, { socket: closing }] = [key, { socket }]] = this.#strangers;
+    // Its close event comes too late for the next connection's count.
+    this.#open.delete(closing.destroy());
     this.#forget(oldest);
   }
 
