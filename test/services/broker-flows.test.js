@@ -121,15 +121,13 @@ describe('flows on RabbitMQ and nginx', { concurrency: 2 }, () => {
     assert.deepEqual(site.files('far'), []);
   });
 
-  check('post_exchangeSplit spreads files by checksum, as sr3 does', async (site) => {
+  check('post_exchangeSplit spreads files by path, as sr3 does', async (site) => {
     const taps = await Promise.all([0, 1, 2].map((index) => site.operator.tap(`${site.exchange}0${index}`)));
     await site.post(fileNames(30), 'post_exchangeSplit 3');
     const shares = await Promise.all(taps.map((tap) => tap()));
     assert.equal(shares.flat().length, 30);
     for (const [index, share] of shares.entries()) {
-      const sums = share.map(({ body }) =>
-        Buffer.from(JSON.parse(body).identity.value).reduce((a, b) => a + b, 0),
-      );
+      const sums = share.map(({ body }) => Buffer.from(JSON.parse(body).relPath).reduce((a, b) => a + b, 0));
       assert.deepEqual(new Set(sums.map((sum) => sum % 3)), new Set([index]));
     }
   });

@@ -200,11 +200,11 @@ test('extra never replaces a member, nor brings content or blocks', () => {
   assert.deepEqual(JSON.parse(encode(message, V03).body), { ...PLAIN, id: 'ours' });
 });
 
-test('a split exchange goes by override, checksum or path', () => {
+test('a split exchange goes by override or path, never by checksum', () => {
   const exchangeOf = (members) =>
     encode({ ...PLAIN, ...members }, { ...V03, exchanges: ['x00', 'x01', 'x02'] }).exchange;
   const identity = { method: 'arbitrary', value: 'AC' };
-  assert.equal(exchangeOf({ identity }), 'x00');
+  assert.equal(exchangeOf({ identity, relPath: 'b' }), 'x02');
   assert.equal(exchangeOf({ identity, extra: { exchangeSplitOverride: '-1' } }), 'x02');
   assert.equal(exchangeOf({ relPath: 'a' }), 'x01');
 });

@@ -308,7 +308,7 @@ export const flowOptions = {
   post_exchangeSplit: setting(
     count,
     0,
-    'Spread announcements over this many exchanges, numbered from `00`.',
+    'Spread announcements by `relPath` over this many exchanges, numbered from `00`.',
     ['post_exchange_split'],
   ),
   exchangeDeclare: setting(flag, true, 'Declare the exchanges that are announced on.', ['declare_exchange']),

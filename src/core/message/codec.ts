@@ -36,11 +36,11 @@ export function decode(wire: WireMessage): Announcement {
   return message;
 }
 
-function splitKey({ extra, identity, relPath }: Announcement): number {
+function splitKey({ extra, relPath }: Announcement): number {
   const given = extra?.exchangeSplitOverride;
   const override = typeof given === 'number' || typeof given === 'string' ? Number(given) : Number.NaN;
   if (Number.isSafeInteger(override)) return override;
-  return Buffer.from(identity?.value ?? relPath).reduce((sum, byte) => sum + byte, 0);
+  return Buffer.from(relPath).reduce((sum, byte) => sum + byte, 0);
 }
 
 function exchangeOf(message: Announcement, exchanges: readonly string[]): string {
