@@ -64,8 +64,8 @@ export function factsOf(
 export async function greet(broker: Broker): Promise<Greeting> {
   const signal = AbortSignal.timeout(PATIENCE_MS);
   try {
-    // An MQTT session starts only with its subscription, so its flow is the first to try the login.
-    if (broker.kind === 'mqtt') return { pump: broker.host, canSend: false };
+    // These sessions start only with their subscription, so the flow is the first to try the login.
+    if (broker.kind === 'mqtt' || broker.kind === 'amq1') return { pump: broker.host, canSend: false };
     if (broker.kind === 'amqp') {
       await (await (await import('../../src/core/bus/amqp.ts')).openAmqp(broker, () => {}, signal)).close();
       return { pump: broker.host, canSend: false };

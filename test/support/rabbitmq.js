@@ -50,7 +50,7 @@ function definitions(vhosts) {
   };
 }
 
-async function writeSettings(dir, port, tlsPort, certificate, { settings, vhosts, managementPort }) {
+async function writeSettings(dir, port, tlsPort, certificate, { settings, vhosts, managementPort, amq1 }) {
   const lines = [
     ...settings,
     `listeners.tcp.1 = 127.0.0.1:${port}`,
@@ -67,7 +67,8 @@ async function writeSettings(dir, port, tlsPort, certificate, { settings, vhosts
   }
   await writeFile(join(dir, 'rabbitmq.conf'), `${lines.join('\n')}\n`);
   await writeFile(join(dir, 'definitions.json'), JSON.stringify(definitions(['/', ...vhosts])));
-  await writeFile(join(dir, 'plugins'), managementPort ? '[rabbitmq_management].\n' : '[].\n');
+  const plugins = [managementPort && 'rabbitmq_management', amq1 && 'rabbitmq_amqp1_0'].filter(Boolean);
+  await writeFile(join(dir, 'plugins'), `[${plugins.join()}].\n`);
   await writeFile(join(dir, 'env.conf'), '');
 }
 
@@ -116,6 +117,7 @@ function startMapper(env) {
 export async function startRabbit({
   tls = false,
   management = false,
+  amq1 = false,
   vhosts = [],
   member = { name: 'rabbit', settings: [] },
 } = {}) {
@@ -126,7 +128,12 @@ export async function startRabbit({
   const tlsPort = tls ? await freePort() : undefined;
   const certificate = tls ? await makeCertificate(dir) : undefined;
   const managementPort = management ? await freePort() : undefined;
-  await writeSettings(dir, port, tlsPort, certificate, { settings: member.settings, vhosts, managementPort });
+  await writeSettings(dir, port, tlsPort, certificate, {
+    settings: member.settings,
+    vhosts,
+    managementPort,
+    amq1,
+  });
   const env = await environment(dir, member);
   let mapper;
   let broker;

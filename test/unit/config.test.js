@@ -83,7 +83,7 @@ for (const [line, cause] of [
   ['inlineOnly on', 'inlineOnly is not available'],
   ['to ottawa/east', 'to takes names of pumps'],
   ['callback accept.mine', 'accept.mine is not built in'],
-  ['post_broker amq1://localhost', 'not amq1://'],
+  ['post_broker stomp://localhost', 'not stomp://'],
   ['post_broker amqp://bob@localhost/', 'amqp://bob@localhost/ has no login in credentials.conf'],
 ]) {
   test(`"${line}" is an error with file and line`, () => {

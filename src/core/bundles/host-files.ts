@@ -7,7 +7,7 @@ import { readShared } from '../config/load.ts';
 import { refusal } from '../errors.ts';
 import { type Trust, vetLine } from './vetting.ts';
 
-const BROKER_URL = /(?:amqps?|mqtts?|pitcher):\/\/[^\s"']+/gi;
+const BROKER_URL = /(?:amq[p1]s?|mqtts?|pitcher):\/\/[^\s"']+/gi;
 
 const placeOf = ({ host, port }: Pick<Broker, 'host' | 'port'>): string => `${host}:${port}`;
 

@@ -5,7 +5,7 @@ import { NOT_IN_MQTT } from '../message/topic.ts';
 /** User properties are plain text, so this one holds, as JSON, the headers that are not. */
 const TYPED = 'pitcher-typed';
 
-function propertiesOf(headers: Readonly<Record<string, unknown>>): UserProperties {
+export function propertiesOf(headers: Readonly<Record<string, unknown>>): UserProperties {
   const { plain = [], typed } = Object.groupBy(
     Object.entries(headers).filter(([, value]) => value !== undefined),
     ([name, value]) =>
@@ -23,7 +23,7 @@ function jsonEscape(text: string): string {
   return text.replaceAll(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
 
-function headersOf(properties: UserProperties): Record<string, unknown> {
+export function headersOf(properties: UserProperties): Record<string, unknown> {
   const { [TYPED]: typed = '{}', ...plain } = properties;
   try {
     return { ...plain, ...(JSON.parse(String(typed)) as object) };

@@ -8,6 +8,8 @@ export const DEFAULT_PUMP_PORT = 8480;
 const DEFAULT_PORTS = new Map([
   ['amqp', 5672],
   ['amqps', 5671],
+  ['amq1', 5672],
+  ['amq1s', 5671],
   ['mqtt', 1883],
   ['mqtts', 8883],
   ['pitcher', DEFAULT_PUMP_PORT],
@@ -67,11 +69,11 @@ export function parseAddress(text: string): Address {
   };
 }
 
-/** An amqp(s) or mqtt(s) URL or a link, whose secret may still be missing. */
+/** An amqp(s), amq1(s) or mqtt(s) URL or a link, whose secret may still be missing. */
 export function parseBrokerAddress(text: string): Address {
   const address = parseAddress(text);
   const { scheme, user, query } = address;
-  if (scheme === 'mqtt' || scheme === 'mqtts') {
+  if (/^(?:mqtt|amq1)s?$/.test(scheme)) {
     // An empty secret stands for no login at all.
     return user === undefined ? { ...address, user: 'anonymous', secret: '' } : address;
   }
@@ -79,7 +81,7 @@ export function parseBrokerAddress(text: string): Address {
     return user === undefined ? { ...address, user: 'anonymous', secret: 'anonymous' } : address;
   }
   if (scheme !== 'pitcher')
-    throw new BadValue(`takes an amqp://, amqps://, mqtt://, mqtts:// or pitcher:// URL, not ${scheme}://`);
+    throw new BadValue(`takes an amqp(s)://, amq1(s)://, mqtt(s):// or pitcher:// URL, not ${scheme}://`);
   if (user === undefined)
     throw new BadValue('is a link with no user name; "pitcher user add" prints a whole one');
   for (const [key, value] of query) {
@@ -98,7 +100,7 @@ function parseFingerprint(text: string): string {
 }
 
 export function vhostOf(address: Address): string {
-  return (address.scheme.startsWith('amqp') && address.path.slice(1)) || '/';
+  return (address.scheme.startsWith('amq') && address.path.slice(1)) || '/';
 }
 
 /** Joins a broker's address with its entry in credentials.conf, if it has one. */
@@ -115,8 +117,8 @@ export function brokerAt(address: Address, entry?: Address): Broker {
     );
   }
   const common = { host, port, user, secret, vhost, label };
-  if (scheme !== 'pitcher')
-    return { kind: scheme.startsWith('mqtt') ? 'mqtt' : 'amqp', tls: scheme.endsWith('s'), ...common };
+  const kind = (['amqp', 'amq1', 'mqtt'] as const).find((each) => scheme.startsWith(each));
+  if (kind) return { kind, tls: scheme.endsWith('s'), ...common };
   const pin = address.query.get('fp') ?? entry?.query.get('fp') ?? undefined;
   const fingerprint = pin === undefined ? undefined : parseFingerprint(pin);
   const asked = address.query.get('tls') === '1' || entry?.query.get('tls') === '1';

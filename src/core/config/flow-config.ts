@@ -16,8 +16,8 @@ export type Component =
 
 /** A broker or pump, with its login resolved. */
 export interface Broker {
-  /** `link` is a Pitcher pump. */
-  readonly kind: 'amqp' | 'mqtt' | 'link';
+  /** `link` is a Pitcher pump, and `amq1` is AMQP 1.0. */
+  readonly kind: 'amqp' | 'amq1' | 'mqtt' | 'link';
   readonly tls: boolean;
   /** An IPv6 address has no brackets. */
   readonly host: string;

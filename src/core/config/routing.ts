@@ -28,6 +28,10 @@ function split(
 
 /** The queue and bindings that a flow reads from. */
 export function inputOf(draft: Draft, options: Options, broker: Broker, block: Block): QueueInput {
+  if (broker.kind === 'amq1' && options.dry_run)
+    throw new BadValue(
+      'dry_run cannot read an AMQP 1.0 broker: it would take the messages from the real queue',
+    );
   const isPublic = broker.kind === 'link' || broker.user === 'anonymous';
   const usual = suffixed(isPublic ? 'xpublic' : `xs_${broker.user}`, options.exchangeSuffix);
   const [exchange, topicPrefix] = ['exchange', 'topicPrefix'].map((name) => levelsIn(block.given, name));
@@ -88,7 +92,12 @@ export function outputOf(draft: Draft, options: Options, broker: Broker, { given
 
   const hasNone = broker.kind === 'mqtt' && levelsIn(given, 'post_exchange') === '';
   const named = options.post_exchange ?? (hasNone ? '' : own);
-  const exchange = fitting('exchange', suffixed(named, options.post_exchangeSuffix));
+  const isAddressed = broker.kind === 'amq1';
+  const exchange = isAddressed
+    ? options.post_topic
+    : fitting('exchange', suffixed(named, options.post_exchangeSuffix));
+  if (exchange === undefined)
+    throw new BadValue('an AMQP 1.0 broker needs the address to send to: add "post_topic ADDRESS"');
   const exchanges = split(exchange, options, 'post_exchangeSplit');
   const format = options.post_format;
   const prefix = levelsIn(given, 'post_topicPrefix') ?? levelsIn(given, 'topicPrefix') ?? 'v03';
@@ -109,7 +118,7 @@ export function outputOf(draft: Draft, options: Options, broker: Broker, { given
     exchanges,
     format,
     topicPrefix,
-    topic: options.post_topic && levelsFor(broker, options.post_topic),
+    topic: isAddressed ? undefined : options.post_topic && levelsFor(broker, options.post_topic),
   };
 }
 

@@ -31,9 +31,18 @@ function mqttFilter(pattern: string): string {
   return levels.join('/');
 }
 
-/** On MQTT the exchange is the first level of the pattern. */
+function sourceAddress(address: string): string {
+  if (address === '#')
+    throw new BadValue('an AMQP 1.0 broker needs the address to read: add "subtopic ADDRESS"');
+  if (/^\/(?:exchange|topic)\//.test(address))
+    throw new BadValue(`${address} loses what is sent between connections; read a queue, or use amqp://`);
+  return address;
+}
+
+/** On MQTT the exchange is the first level of the pattern. On AMQP 1.0 it is the address. */
 export function bindingOf(broker: Broker, subtopic: Subtopic, usualExchange: string): Binding {
   const { pattern, whole, exchange = usualExchange, topicPrefix = 'v03' } = subtopic;
+  if (broker.kind === 'amq1') return { exchange: sourceAddress(pattern), pattern: '#' };
   const prefix = whole ? '' : levelsFor(broker, topicPrefix);
   if (broker.kind === 'mqtt') {
     const filter = [whole ? '' : exchange, prefix, mqttFilter(pattern)].filter(Boolean).join('/');

@@ -101,6 +101,10 @@ export async function busOpener({ log }: Pick<FlowContext, 'log'>, broker: Broke
     const { MqttBus } = await import('../bus/mqtt.ts');
     return () => Promise.resolve(new MqttBus(broker, warn));
   }
+  if (broker.kind === 'amq1') {
+    const { Amq1Bus } = await import('../bus/amq1.ts');
+    return () => Promise.resolve(new Amq1Bus(broker, warn));
+  }
   const { openAmqp } = await import('../bus/amqp.ts');
   return (stop) => openAmqp(broker, warn, stop);
 }
