@@ -22,6 +22,7 @@ type Confirmation = readonly [id: string, relPath: string, code?: number, time?:
 
 const SELECT = 'SELECT number, rel_path AS relPath, id, size, trail, shelf, sender FROM holdings';
 const AT = `${SELECT} WHERE rel_path = ? AND shelf = ?`;
+const CONFIRM = 'DELETE FROM owed WHERE party = ? AND holding IN (SELECT number FROM holdings WHERE rel_path = ? AND id = ?)';
 const COPIES = `${SELECT} WHERE rel_path = ?`;
 
 /** What the pump holds, and who has yet to confirm each file. Writes join the current commit group. */
@@ -97,12 +98,11 @@ export class Holdings {
 
   /** A receipt confirms one piece. Any other event confirms a file, with whatever pieces there are of it. */
   async confirm(party: number, events: readonly Confirmation[]): Promise<void> {
-    const owed = 'DELETE FROM owed WHERE party = ? AND holding IN (SELECT number FROM holdings WHERE';
     const pieces = this.#hasPieces ? events.flatMap((event) => this.#piecesOf(event)) : [];
     await this.#ledger.commit(() => {
       for (const [id, relPath, code] of events)
-        if (code !== REPORT.receipt) this.#ledger.run(`${owed} rel_path = ? AND id = ?)`, party, relPath, id);
-      for (const { number } of pieces) this.#ledger.run(`${owed} number = ?)`, party, number);
+        if (code !== REPORT.receipt) this.#ledger.run(CONFIRM, party, relPath, id);
+      for (const { number } of pieces) this.#ledger.run('DELETE FROM owed WHERE party = ? AND holding = ?', party, number);
     });
     const spent = pieces.filter((piece) => this.creditorsOf(piece).length === 0);
     if (spent.length > 0) this.onSpent(spent.filter(({ relPath, shelf }) => this.at(relPath, shelf)));
