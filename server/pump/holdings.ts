@@ -22,7 +22,8 @@ type Confirmation = readonly [id: string, relPath: string, code?: number, time?:
 
 const SELECT = 'SELECT number, rel_path AS relPath, id, size, trail, shelf, sender FROM holdings';
 const AT = `${SELECT} WHERE rel_path = ? AND shelf = ?`;
-const CONFIRM = 'DELETE FROM owed WHERE party = ? AND holding IN (SELECT number FROM holdings WHERE rel_path = ? AND id = ?)';
+const CONFIRM =
+  'DELETE FROM owed WHERE party = ? AND holding IN (SELECT number FROM holdings WHERE rel_path = ? AND id = ?)';
 const COPIES = `${SELECT} WHERE rel_path = ?`;
 
 /** What the pump holds, and who has yet to confirm each file. Writes join the current commit group. */
@@ -102,7 +103,8 @@ export class Holdings {
     await this.#ledger.commit(() => {
       for (const [id, relPath, code] of events)
         if (code !== REPORT.receipt) this.#ledger.run(CONFIRM, party, relPath, id);
-      for (const { number } of pieces) this.#ledger.run('DELETE FROM owed WHERE party = ? AND holding = ?', party, number);
+      for (const { number } of pieces)
+        this.#ledger.run('DELETE FROM owed WHERE party = ? AND holding = ?', party, number);
     });
     const spent = pieces.filter((piece) => this.creditorsOf(piece).length === 0);
     if (spent.length > 0) this.onSpent(spent.filter(({ relPath, shelf }) => this.at(relPath, shelf)));

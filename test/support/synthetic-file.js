@@ -50,6 +50,7 @@ export async function keepBooks(t, size) {
     announcer: { add: (message) => announced.push(message) },
   });
   const pump = {
+    roundTrip: async () => 0,
     async announceAlone(message) {
       messageBytes = message.length;
       await pipeline.take({ message: fromV03(message), exchange: '' });

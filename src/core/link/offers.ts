@@ -72,6 +72,13 @@ export class Offers {
     return receipt;
   }
 
+  /** The milliseconds that the pump takes to answer an offer of nothing. */
+  async roundTrip(): Promise<number> {
+    const asked = performance.now();
+    await this.#sendBatch([]);
+    return performance.now() - asked;
+  }
+
   /** A small file goes unasked, to save a round trip, unless the pump is likely to hold it. */
   async upload(message: string, file: LocalFile, isLikelyHeld = false): Promise<Receipt> {
     const isSmall = file.size <= SMALL_FILE_BYTES;

@@ -20,6 +20,7 @@ import { Streams } from './streams.ts';
 import { stateOf, uncutOf, unmarked } from './uncut.ts';
 
 const FULL_MS = 1000;
+const SOUNDINGS = 8;
 
 /** The pump's answer to a segment, which is then its answer for the file. */
 class Declined extends Error {
@@ -51,6 +52,7 @@ export class SegmentSender {
   /** Each has the device that its file was last seen on. */
   readonly #records: AssemblyRecords<number | null>;
   readonly #streams = new Streams();
+  #isSounded = false;
 
   constructor(context: FlowContext, offers: Offers, sendsBytes: boolean) {
     this.#context = context;
@@ -81,11 +83,10 @@ export class SegmentSender {
   /** Waits for as long as the pump is full. */
   async sendSegment(message: SegmentMessage, file: () => LocalFile, transfer?: Transfer): Promise<Receipt> {
     const { stopping } = this.#context;
+    if (!this.#isSounded) this.#sound().catch(() => (this.#isSounded = false));
     for (; ; await pause(FULL_MS, stopping)) {
       stopping.throwIfAborted();
-      const asked = performance.now();
       let receipt = await this.#offer(message);
-      this.#streams.answered(performance.now() - asked);
       if (receipt.code === CODE.sendBytes) receipt = await this.#upload(message, file, transfer);
       else if (receipt.code < 400) transfer?.add(message.segment.size);
       if (receipt.code !== CODE.diskFull) return receipt;
@@ -96,6 +97,12 @@ export class SegmentSender {
   forget(message: Announcement): Promise<void> | undefined {
     const row = this.#records.get(keyOf(message));
     return row && this.#context.ledger.commit(() => this.#records.remove(row.number));
+  }
+
+  /** The answer to a real offer waits for the pump's disk too, and would make any link seem distant. */
+  async #sound(): Promise<void> {
+    this.#isSounded = true;
+    for (let count = 0; count < SOUNDINGS; count++) this.#streams.answered(await this.#offers.roundTrip());
   }
 
   #offer(message: Announcement): Promise<Receipt> {
