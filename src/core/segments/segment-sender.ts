@@ -20,7 +20,7 @@ import { Streams } from './streams.ts';
 import { stateOf, uncutOf, unmarked } from './uncut.ts';
 
 const FULL_MS = 1000;
-const SOUNDINGS = 8;
+const SOUNDINGS = 4;
 
 /** The pump's answer to a segment, which is then its answer for the file. */
 class Declined extends Error {
@@ -52,7 +52,7 @@ export class SegmentSender {
   /** Each has the device that its file was last seen on. */
   readonly #records: AssemblyRecords<number | null>;
   readonly #streams = new Streams();
-  #isSounded = false;
+  #sounding: Promise<void> | undefined;
 
   constructor(context: FlowContext, offers: Offers, sendsBytes: boolean) {
     this.#context = context;
@@ -83,7 +83,7 @@ export class SegmentSender {
   /** Waits for as long as the pump is full. */
   async sendSegment(message: SegmentMessage, file: () => LocalFile, transfer?: Transfer): Promise<Receipt> {
     const { stopping } = this.#context;
-    if (!this.#isSounded) this.#sound().catch(() => (this.#isSounded = false));
+    await this.#sound();
     for (; ; await pause(FULL_MS, stopping)) {
       stopping.throwIfAborted();
       let receipt = await this.#offer(message);
@@ -100,9 +100,13 @@ export class SegmentSender {
   }
 
   /** The answer to a real offer waits for the pump's disk too, and would make any link seem distant. */
-  async #sound(): Promise<void> {
-    this.#isSounded = true;
-    for (let count = 0; count < SOUNDINGS; count++) this.#streams.answered(await this.#offers.roundTrip());
+  #sound(): Promise<void> {
+    const sound = async (): Promise<void> => {
+      for (let count = 0; count < SOUNDINGS; count++) this.#streams.answered(await this.#offers.roundTrip());
+    };
+    // If it fails, so will the offer that follows, and tell why.
+    this.#sounding ??= sound().catch(() => (this.#sounding = undefined));
+    return this.#sounding;
   }
 
   #offer(message: Announcement): Promise<Receipt> {
@@ -136,6 +140,7 @@ export class SegmentSender {
     };
     const seen = await stat(path).catch(() => undefined);
     const device = seen?.dev ?? this.#records.get(keyOf(message))?.plan ?? null;
+    void this.#sound();
     let number = 0;
     await ledger.commit(() => (number = this.#records.put(keyOf(message), device)));
     const head = { ...unmarked(message), identity: undefined, fileOp: undefined };

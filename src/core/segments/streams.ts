@@ -14,9 +14,12 @@ interface Waiter extends PromiseWithResolvers<void> {
   readonly rank: number;
 }
 
+/** The ranges that began and ended at one width. */
 interface Round {
   readonly start: number;
   bytes: number;
+  /** Their times, added up. */
+  ms: number;
   ranges: number;
 }
 
@@ -31,7 +34,7 @@ export interface Meter {
  * Finds how many ranges to move at once on one link. More hide its delay; on a full link they only
  * make each range late for its next hop. It starts from the delay, then tries more and fewer in turn.
  */
-export class Streams implements Meter {
+export class Streams {
   width = FEWEST_STREAMS;
   readonly #now: () => number;
   #waiting: Waiter[] = [];
@@ -64,15 +67,22 @@ export class Streams implements Meter {
       });
       await waiter.promise;
     }
+    const began = this.#now();
+    const round = (this.#round ??= { start: began, bytes: 0, ms: 0, ranges: 0 });
+    let bytes = 0;
     try {
-      return await work(this);
+      return await work({ answered: (ms) => this.answered(ms), moved: (more) => (bytes += more) });
     } finally {
       this.#running--;
-      this.#review();
+      round.bytes += bytes;
+      round.ms += this.#now() - began;
+      round.ranges++;
+      this.#review(round);
       this.#admit();
     }
   }
 
+  /** The least of the first few delays sets the width to start from. */
   answered(ms: number): void {
     if (this.#delays.length === DELAYS_HEARD || this.#delays.push(ms) < FEWEST_STREAMS) return;
     this.#setWidth(Math.round(Math.min(...this.#delays) / MS_A_STREAM));
@@ -80,23 +90,19 @@ export class Streams implements Meter {
     this.#admit();
   }
 
-  moved(bytes: number): void {
-    if (this.#round) this.#round.bytes += bytes;
-  }
-
   #admit(): void {
     for (; this.#running < this.width && this.#waiting.length > 0; this.#running++)
       this.#waiting.shift()?.resolve();
   }
 
-  #review(): void {
+  #review(round: Round): void {
     const now = this.#now();
     // Only a link that always has work shows what it can do.
     if (this.#waiting.length === 0) return void (this.#round = undefined);
-    const round = (this.#round ??= { start: now, bytes: 0, ranges: -1 });
-    if (++round.ranges < this.width || now - round.start < ROUND_MS) return;
+    if (round !== this.#round || round.ranges < this.width || now - round.start < ROUND_MS) return;
     this.#round = undefined;
-    const rate = round.bytes / (now - round.start);
+    // By whole ranges, since a new stream's first bytes only fill buffers, and would look like a gain.
+    const rate = (this.width * round.bytes) / round.ms;
     const trial = this.#trial;
     this.#trial = undefined;
     if (trial && rate < trial.rate * (this.#widens ? WORTH_MORE : NO_LOSS))
