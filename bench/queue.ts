@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { hostname } from 'node:os';
 import type { ConfirmChannel } from 'amqplib';
 import { decode, toV03 } from '../src/core/message/codec.ts';
 import { formatTime } from '../src/core/message/time.ts';
@@ -22,7 +23,7 @@ export class Queue {
   readonly #channel: ConfirmChannel;
   readonly #url: string;
   readonly #exchange = `xs_alice_${randomUUID()}`;
-  readonly #name = `q_alice.${randomUUID()}`;
+  readonly #name = `q_alice.${hostname()}.${randomUUID()}`;
 
   private constructor(channel: ConfirmChannel, url: string) {
     this.#channel = channel;

@@ -105,6 +105,7 @@ export class PostPass {
     await this.#source.announce(address, description, {
       id: key,
       extra: key === undefined ? undefined : { key },
+      placedAs: relPath,
       record,
     });
   }

@@ -43,6 +43,8 @@ export interface Posting {
   readonly extra?: Announcement['extra'];
   /** An earlier file of this name was announced. */
   readonly replaces?: boolean;
+  /** What `wanted` gave for it, which saves placing it again. */
+  readonly placedAs?: string;
   readonly record?: (() => void) | undefined;
 }
 
@@ -148,7 +150,7 @@ export class Source {
   async #submit(
     address: Address,
     members: Members,
-    { id, extra, record, replaces }: Posting,
+    { id, extra, placedAs, record, replaces }: Posting,
     entry: Entry | undefined,
     firstSegment?: Identity,
   ): Promise<boolean> {
@@ -177,9 +179,15 @@ export class Source {
     // The time names the version even when it does not travel.
     if (entry?.kind === 'file')
       message.version = versionOf({
-        ...message,
+        pubTime: message.pubTime,
+        baseUrl,
+        source,
+        size: members.size,
         // A re-post knows only the path that was announced.
-        relPath: (!config.options.download && this.#pipeline.place(message, '')?.postRelPath) || relPath,
+        relPath:
+          (!config.options.download &&
+            ((rename === undefined && placedAs) || this.#pipeline.place(message, '')?.postRelPath)) ||
+          relPath,
         // A random checksum is new at each post of the same state.
         identity: firstSegment ?? (message.identity?.method === 'random' ? undefined : message.identity),
         mtime: timeOf(entry),
