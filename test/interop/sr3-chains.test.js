@@ -66,7 +66,8 @@ describe('chains', { concurrency: 2 }, () => {
   }
 });
 
-describe('reports', { concurrency: 2 }, () => {
+// One at a time, since their pumps share `xpublic`.
+describe('reports', () => {
   check('sr3 never takes our report for a post, even on the exchange that it reads', async (site) => {
     const all = await site.operator.tap(site.exchange);
     const sr3 = await sr3Subscriber(site, 'messageDebugDump on');

@@ -175,7 +175,10 @@ export function segmentCases(open) {
     const peaks = watchSpools(t, west, east);
     const files = [alice.file('big', BIG), dave.file('big', noise(BIG.length, 1))];
     for (const link of [eastward, westward]) link.down.allow(0);
-    const posting = Promise.all([alice.post('--wait', files[0]), dave.post('--wait', files[1])]);
+    // In turn, since room that a held download has taken does not show on disk.
+    const fromWest = alice.post('--wait', files[0]);
+    await until('one pump to fill', () => bytesAt(west) >= 5 * PART);
+    const posting = Promise.all([fromWest, dave.post('--wait', files[1])]);
     await until('both pumps to fill', () => bytesAt(west) >= 5 * PART && bytesAt(east) >= 5 * PART);
     for (const link of [eastward, westward]) link.down.allow(Infinity);
     await posting;
